@@ -1,0 +1,1 @@
+"""Manifests of the built-in datasets, and the example graph."""

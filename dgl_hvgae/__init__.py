@@ -1,0 +1,1 @@
+"""Find the missing links in graphs with many kinds of node."""

@@ -1,0 +1,1 @@
+"""From files, Python objects and built-in sources to a Dataset."""

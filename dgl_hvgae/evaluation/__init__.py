@@ -1,0 +1,1 @@
+"""Figures for a scorer on held-out links."""

@@ -1,0 +1,1 @@
+"""Typed nodes and links, their split, and negatives. Only `heterograph` needs torch or DGL."""

@@ -1,0 +1,37 @@
+"""Array types, and the set operations on pairs that the package shares."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+Ints = NDArray[Any]
+Floats = NDArray[Any]
+Mask = NDArray[np.bool_]
+Features = Floats | sp.csr_matrix
+
+
+def pair_keys(source: Ints, target: Ints, unordered: bool = False) -> Ints:
+    """One int64 for each pair, which sorts by source and then by target."""
+    if unordered:
+        source, target = np.minimum(source, target), np.maximum(source, target)
+    return (source.astype(np.int64) << 32) | target
+
+
+def key_pairs(keys: Ints) -> tuple[Ints, Ints]:
+    return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
+
+
+def find_sorted(sorted_keys: Ints, keys: Ints) -> Ints:
+    """The position of each key in `sorted_keys`, or -1."""
+    if len(sorted_keys) == 0:
+        return np.full(len(keys), -1)
+    positions = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
+    return np.where(sorted_keys[positions] == keys, positions, -1)
+
+
+def seeded(seed: int, *purpose: object) -> np.random.Generator:
+    """A random stream for one purpose, so that no draw shifts another. It does not depend on PYTHONHASHSEED."""
+    return np.random.default_rng([seed, *(zlib.crc32(str(part).encode()) for part in purpose)])

@@ -1,0 +1,39 @@
+"""The nodes of one type."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from dgl_hvgae.graph.arrays import Features, Ints
+from dgl_hvgae.graph.schema import Relation
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Row i of every field describes the node whose id is `ids[i]`."""
+
+    ids: pa.Array  # (N,) distinct strings, exactly as the user wrote them
+    names: pa.Array | None = None  # (N,) strings for display; may hold nulls
+    features: Features | None = None  # (N, F) float32, finite; CSR where sparse
+    # JSON that turns a newer table's columns into the same features.
+    encoding: Mapping[str, Any] | None = None
+    # In place of `features`: the mean of the neighbours' features along this relation. `Dataset.features`
+    # computes it from the links that the dataset holds, so a held-out link never reaches it.
+    derived_from: Relation | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows(self, ids: "Iterable[str] | pa.Array | pa.ChunkedArray") -> Ints:
+        """The row of each id, or -1."""
+        import pyarrow.compute as pc
+
+        wanted = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(list(ids), pa.string())
+        return pc.index_in(wanted.cast(self.ids.type), value_set=self.ids).fill_null(-1).to_numpy(zero_copy_only=False)
+
+
+def numbered_ids(count: int) -> pa.Array:
+    """The ids "0", "1", ... for nodes that have none of their own."""
+    return pa.array(range(count), pa.int64()).cast(pa.string())

@@ -1,0 +1,63 @@
+"""What every trained model offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.scorer import Scorer
+
+
+class Embedding(NamedTuple):
+    mean: Floats  # (N, D)
+    deviation: Floats  # (N, D); zeros for a model with no posterior
+
+
+class Attention(NamedTuple):
+    """The first layer's weights, averaged over heads. Those that reach one node add up to 1."""
+
+    to_target: dict[Relation, Floats]  # (E,), in the order of the relation's links
+    to_source: dict[Relation, Floats]  # (E,)
+    to_self: dict[str, Floats]  # (N,)
+
+
+class State(NamedTuple):
+    """A model as it is stored: JSON and arrays, never code."""
+
+    settings: dict[str, Any]
+    arrays: dict[str, Floats]
+
+
+class Model(ABC):
+    """Weights only. The graph comes with each call, and all of its links are the evidence.
+
+    That graph has the training graph's node types, relations and feature widths, and the same node rows unless
+    the model was `reindexed`.
+    """
+
+    @abstractmethod
+    def scorer(self, data: Dataset) -> Scorer:
+        """Scores with no sampling noise."""
+
+    @abstractmethod
+    def embed(self, data: Dataset) -> dict[str, Embedding]: ...
+
+    def sampled_scorers(self, data: Dataset, count: int, seed: int) -> Iterator[Scorer]:
+        """`count` draws from the posterior, each good until the next is drawn; none if the model has no posterior."""
+        return iter(())
+
+    def attention(self, data: Dataset) -> Attention | None:
+        return None
+
+    @abstractmethod
+    def reindexed(self, trained_rows: Mapping[str, Ints]) -> "Model":
+        """The model for other nodes: `trained_rows[type][i]` is node i's row in training, or -1 if it is new."""
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: State) -> "Model": ...

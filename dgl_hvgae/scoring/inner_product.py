@@ -1,0 +1,35 @@
+"""Scores that are the inner product of two nodes' embeddings."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from dgl_hvgae.errors import TrainingError
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.scorer import Scorer, blocks, without
+
+
+class InnerProductScorer(Scorer):
+    def __init__(self, embeddings: Mapping[str, Floats]) -> None:
+        self.embeddings = {name: np.ascontiguousarray(values, np.float32) for name, values in embeddings.items()}
+        for node_type, values in self.embeddings.items():
+            if not np.isfinite(np.einsum("ij,ij->i", values, values)).all():
+                raise TrainingError(f"The embeddings of {node_type!r} are not finite. Train the model again.")
+
+    def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
+        return self.mistyped_pairs(relation.source_type, source, relation.target_type, target)
+
+    def mistyped_pairs(self, source_type: str, source: Ints, target_type: str, target: Ints) -> Floats:
+        left, right = self.embeddings[source_type], self.embeddings[target_type]
+        parts = [
+            np.einsum("ij,ij->i", left[source[block]], right[target[block]], dtype=np.float64)
+            for block in blocks(len(source), left.shape[1])
+        ]
+        return np.concatenate(parts).astype(np.float32)
+
+    def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
+        asking, answering = (self.embeddings[node_type] for node_type in relation.ends(reverse))
+        return without((torch.from_numpy(asking[nodes]) @ torch.from_numpy(answering).T).numpy(), exclude)

@@ -1,0 +1,60 @@
+"""What evaluation and prediction ask of a model, once it has seen a graph."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.select import best_in_rows
+
+BLOCK_CELLS = 1 << 23  # scores held at once, whatever the number of candidates
+IMPOSSIBLE = np.float32(-1e30)
+
+
+class Scorer(ABC):
+    """Scores node rows of one graph. Higher is likelier, and a pair's score never depends on how it is asked for.
+
+    With `reverse`, `nodes` are of the relation's target type and the candidates are its sources.
+    `exclude` has a row for each of `nodes` and a column for each candidate.
+    """
+
+    @abstractmethod
+    def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
+        """(n,) float32."""
+
+    @abstractmethod
+    def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
+        """(nodes, candidates) float32 in the order of the model's ranking, and -inf where excluded.
+
+        A model that re-ranks a shortlist gives `pairs` scores there, and lower stand-ins that only keep the order
+        for the rest. Callers bound the size with `blocks`.
+        """
+
+    def top_k(
+        self, relation: Relation, nodes: Ints, k: int, exclude: sp.csr_matrix, reverse: bool = False
+    ) -> tuple[Ints, Floats]:
+        """The best candidates and their `pairs` scores, both (nodes, k), padded with -1 and -inf."""
+        found = [
+            best_in_rows(self.rows(relation, nodes[block], exclude[block], reverse), k)
+            for block in blocks(len(nodes), exclude.shape[1])
+        ]
+        return np.concatenate([best for best, _ in found]), np.concatenate([scores for _, scores in found])
+
+    def mistyped_pairs(self, source_type: str, source: Ints, target_type: str, target: Ints) -> Floats:
+        """Scores of pairs whose types are not the relation's, which only any-pair negatives ask for."""
+        return np.full(len(source), IMPOSSIBLE)
+
+
+def blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of rows that each cover about `BLOCK_CELLS` scores. There is always at least one."""
+    step = max(1, BLOCK_CELLS // max(columns, 1))
+    return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+
+
+def without(scores: Floats, exclude: sp.csr_matrix) -> Floats:
+    """`scores`, changed in place to -inf where excluded."""
+    scores[np.repeat(np.arange(len(scores)), np.diff(exclude.indptr)), exclude.indices] = -np.inf
+    return scores
