@@ -1,0 +1,107 @@
+"""A table from any format, which can say where each of its rows came from."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dgl_hvgae.errors import InputError, unknown
+from dgl_hvgae.graph.arrays import Ints, Mask
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\s_.-]+", "", name).casefold()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else text[:56] + "...'"
+
+
+def as_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def is_blank(text: pa.ChunkedArray) -> Mask:
+    return as_mask(pc.or_kleene(pc.equal(text, ""), pc.utf8_is_space(text)).fill_null(True))
+
+
+def numbered_row(row: int) -> str:
+    return f"row {row + 1}"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`cells` are text where the file is text; Parquet and DataFrames keep their own types."""
+
+    cells: pa.Table
+    label: str
+    # Names a row in the user's terms, such as "line 12". It may read the file again, so it is for messages only.
+    locate: Callable[[int], str] = numbered_row
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return self.cells.num_rows
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.column_names
+
+    def find(self, name: str) -> str | None:
+        """The column called `name`, exactly or else apart from case and punctuation."""
+        matches = [own for own in self.names if own == name] or [
+            own for own in self.names if column_key(own) == column_key(name)
+        ]
+        if len(matches) > 1:
+            raise InputError(f"{self.label}: {len(matches)} columns are called {name!r}. Rename all but one.")
+        return matches[0] if matches else None
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        found = self.find(name)
+        if found is None:
+            raise InputError(f"{self.label}: a column is missing. {unknown('column', name, self.names)}")
+        return self.cells[found]
+
+    def text(self, name: str) -> pa.ChunkedArray:
+        """A column as strings, with nulls where it is empty."""
+        column = self.column(name)
+        try:
+            return column.cast(pa.string())
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            raise InputError(f"{self.label}: the column {name!r} holds {column.type}, not text or numbers.") from error
+
+    def filled(self, name: str) -> pa.ChunkedArray:
+        """A column as strings, none of them blank."""
+        text = self.text(name)
+        self.refuse(is_blank(text), lambda row: f"{name!r} is blank", "Fill it in or remove the row.")
+        return text
+
+    def where(self, row: int) -> str:
+        return f"{self.label}, {self.locate(int(row))}"
+
+    def refuse(self, faulty: Mask, problem: Callable[[int], str], remedy: str) -> None:
+        """Raises for the first faulty row, if there is one."""
+        count = int(np.count_nonzero(faulty))
+        if count:
+            row = int(faulty.argmax())
+            others = f" ({counted(count - 1, 'more row')} like it)" if count > 1 else ""
+            raise InputError(f"{self.where(row)}: {problem(row)}{others}. {remedy}")
+
+    def taking(self, rows: Ints) -> "Table":
+        return replace(self, cells=self.cells.take(rows), locate=lambda row: self.locate(int(rows[row])))
+
+    def noting(self, note: str) -> "Table":
+        return replace(self, notes=(*self.notes, f"{self.label}: {note}"))
+
+    def unused_note(self, used: Sequence[str | None]) -> tuple[str, ...]:
+        taken = {self.find(name) for name in used if name}
+        others = [repr(name) for name in self.names if name and name not in taken]
+        return (f"{self.label}: not used: {counted(len(others), 'column')} ({', '.join(others[:12])}).",) * bool(others)
