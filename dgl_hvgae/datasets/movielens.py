@@ -1,0 +1,34 @@
+"""MovieLens (ml-latest-small): ratings with their times, genres and tags."""
+
+import numpy as np
+
+from dgl_hvgae.datasets.assemble import from_ids, read_columns
+from dgl_hvgae.datasets.download import fetch
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.schema import Relation
+
+RATES = Relation("user", "rates", "movie")
+HAS_GENRE = Relation("movie", "has_genre", "genre")
+HAS_TAG = Relation("movie", "has_tag", "tag")
+NO_GENRE = "(no genres listed)"
+
+
+def load() -> Dataset:
+    folder = fetch("movielens")
+    user, rated, rating, rated_at = np.loadtxt(folder / "ratings.csv", delimiter=",", skiprows=1).T
+    movie_ids, titles, genres = read_columns(folder / "movies.csv", "movieId", "title", "genres")
+    movies = [int(movie) for movie in movie_ids]
+    listed = [
+        (movie, genre) for movie, own in zip(movies, genres, strict=True) if own != NO_GENRE for genre in own.split("|")
+    ]
+    with_genre, genre = zip(*listed, strict=True)
+    tagged, tag, tagged_at = read_columns(folder / "tags.csv", "movieId", "tag", "timestamp")
+    return from_ids(
+        {
+            RATES: (user.astype(int), rated.astype(int)),
+            HAS_GENRE: (with_genre, genre),
+            HAS_TAG: (np.array(tagged, int), tag),
+        },
+        names={"movie": dict(zip(movies, titles, strict=True))},
+        options={RATES: {"weight": rating, "time": rated_at}, HAS_TAG: {"time": np.array(tagged_at, float)}},
+    )
