@@ -46,8 +46,8 @@ def load(name: str) -> Dataset:
 
 def load_graph(name: str) -> Dataset:
     neighbours = _unpickle(_file(name, "graph"))
-    source = np.repeat(list(neighbours), [len(own) for own in neighbours.values()])
-    matrix = sp.coo_matrix((np.ones(len(source)), (source, np.concatenate(list(neighbours.values())))))
+    pairs = np.array([(paper, other) for paper, others in neighbours.items() for other in others])
+    matrix = sp.coo_matrix((np.ones(len(pairs)), tuple(pairs.T)))
     return Dataset({"paper": Nodes(numbered_ids(len(neighbours)))}, {CITES: matrix_links(CITES, matrix, False)})
 
 
