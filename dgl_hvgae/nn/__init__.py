@@ -1,1 +1,21 @@
-"""Plain DGL modules."""
+"""Plain DGL modules: `forward(graph, feat)`, with dicts by node type, on whole graphs and sampled blocks alike."""
+
+from dgl_hvgae.nn.backend import dgl_operators
+from dgl_hvgae.nn.features import SparseFeatures, as_features
+from dgl_hvgae.nn.hgcn import GCNConv, HGCNConv
+from dgl_hvgae.nn.latent import GaussianHead, Latent, PointHead
+from dgl_hvgae.nn.messages import MessageSchema
+from dgl_hvgae.nn.wiring import record_degrees
+
+__all__ = [
+    "GCNConv",
+    "GaussianHead",
+    "HGCNConv",
+    "Latent",
+    "MessageSchema",
+    "PointHead",
+    "SparseFeatures",
+    "as_features",
+    "dgl_operators",
+    "record_degrees",
+]

@@ -1,0 +1,34 @@
+"""The choice between the fused CPU kernels and DGL's own operators."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+
+from dgl_hvgae.graph.arrays import Floats, Ints
+
+_fusing = ContextVar("fusing", default=True)
+
+
+@contextmanager
+def dgl_operators() -> Iterator[None]:
+    """Inside, every module runs on DGL's and torch's operators, as it does anyway on a GPU or in float64."""
+    token = _fusing.set(False)
+    try:
+        yield
+    finally:
+        _fusing.reset(token)
+
+
+def is_fused(tensor: torch.Tensor) -> bool:
+    return tensor.device.type == "cpu" and tensor.dtype == torch.float32 and _fusing.get()
+
+
+def as_array(tensor: torch.Tensor) -> Floats:
+    """What a kernel reads or fills. It shares the memory of a contiguous tensor."""
+    return tensor.detach().contiguous().numpy()
+
+
+def as_index(positions: Ints, like: torch.Tensor) -> torch.Tensor:
+    return torch.from_numpy(positions).to(like.device, torch.int64)

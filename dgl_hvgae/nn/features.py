@@ -1,0 +1,91 @@
+"""Node features, dense or sparse, as the layers take them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from dgl_hvgae.graph.arrays import Features, Ints
+from dgl_hvgae.nn.backend import as_index
+from dgl_hvgae.nn.pattern import Pattern
+from dgl_hvgae.nn.products import weighted_sum
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFeatures:
+    """A constant sparse matrix that keeps its transpose, which every backward pass needs."""
+
+    pattern: Pattern
+    values: torch.Tensor  # (entries,)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.num_rows, self.pattern.num_columns
+
+    def __len__(self) -> int:
+        return self.pattern.num_rows
+
+    def __matmul__(self, weight: torch.Tensor) -> torch.Tensor:
+        return weighted_sum(self.pattern, self.values, weight)
+
+    def to(self, device: torch.device) -> "SparseFeatures":
+        return SparseFeatures(self.pattern, self.values.to(device))
+
+
+NodeFeatures = torch.Tensor | SparseFeatures
+FeatureDict = Mapping[str, NodeFeatures]
+
+_converted = WeakIdKeyDictionary()
+
+
+def as_features(values: Features | NodeFeatures) -> NodeFeatures:
+    """From a NumPy array, a SciPy matrix, or a torch tensor of any layout. What is sparse stays sparse."""
+    if isinstance(values, SparseFeatures):
+        return values
+    if isinstance(values, torch.Tensor):
+        return values if values.layout == torch.strided else _from_sparse_tensor(values)
+    if not sp.issparse(values):
+        return torch.from_numpy(np.require(values, np.float32, ["C", "W"]))
+    matrix = sp.csr_matrix(values)
+    return SparseFeatures(Pattern(matrix.indptr, matrix.indices, matrix.shape[1]), torch.tensor(matrix.data).float())
+
+
+def _from_sparse_tensor(values: torch.Tensor) -> SparseFeatures:
+    version, features = _converted.get(values, (None, None))
+    if version != values._version:
+        entries = values.to_sparse_coo().coalesce()
+        rows, columns = entries.indices().cpu().numpy()
+        pattern, _ = Pattern.of_entries(rows, columns, (values.shape[0], values.shape[1]))
+        features = SparseFeatures(pattern, entries.values())
+        if not values.requires_grad:
+            _converted[values] = values._version, features
+    return features
+
+
+def take_rows(features: NodeFeatures, rows: Ints) -> NodeFeatures:
+    if isinstance(features, torch.Tensor):
+        return features.index_select(0, as_index(rows, features))
+    pattern, entries = features.pattern.select(rows)
+    return SparseFeatures(pattern, features.values[as_index(entries, features.values)])
+
+
+def first_rows(features: NodeFeatures, count: int) -> NodeFeatures:
+    if count == len(features):
+        return features
+    return features[:count] if isinstance(features, torch.Tensor) else take_rows(features, np.arange(count))
+
+
+def dropout(features: NodeFeatures, rate: float, training: bool = True) -> NodeFeatures:
+    if not (training and rate):
+        return features
+    if isinstance(features, SparseFeatures):
+        return SparseFeatures(features.pattern, features.values * _kept(features.values, rate))
+    return features * _kept(features, rate)
+
+
+def _kept(like: torch.Tensor, rate: float) -> torch.Tensor:
+    # Several times quicker on a CPU than the Bernoulli draw in torch's own dropout.
+    return torch.rand_like(like).ge_(rate).div_(1 - rate)

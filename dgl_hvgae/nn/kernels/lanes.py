@@ -1,0 +1,91 @@
+"""Short vector loops, spelled out for LLVM.
+
+Its own vectoriser wants about 64 elements before it leaves the scalar loop, and our rows hold 16 or 32.
+Each takes contiguous float32 arrays and offsets into their memory, and checks no bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 16
+_SCALAR = ir.FloatType()
+_VECTOR = ir.VectorType(_SCALAR, LANES)
+_FAST = ("contract", "reassoc")
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+
+
+def _at(builder: Any, start: Any, index: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(start, [index]), kind.as_pointer())
+
+
+def _load(builder: Any, start: Any, index: Any, kind: Any) -> Any:
+    return builder.load(_at(builder, start, index, kind), align=4)
+
+
+def _sweep(builder: Any, count: Any, step: Callable[[Any, Any], None]) -> None:
+    """Call `step(index, kind)` in a loop over whole vectors, and then in one over what is left."""
+    whole = builder.and_(count, count.type(-LANES))
+    for kind, start, stop, stride in ((_VECTOR, count.type(0), whole, LANES), (_SCALAR, whole, count, 1)):
+        with cgutils.for_range_slice(builder, start, stop, count.type(stride)) as (index, _):
+            step(index, kind)
+
+
+@intrinsic
+def add_scaled(_: Any, out: Any, at: Any, scale: Any, values: Any, start: Any, count: Any) -> Any:
+    """out[at : at + count] += scale * values[start : start + count]"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = _address(context, builder, out, args[0], args[1])
+        source = _address(context, builder, values, args[3], args[4])
+        first_lane = builder.insert_element(_VECTOR(None), args[2], ir.IntType(32)(0))
+        every_lane = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
+
+        def step(index: Any, kind: Any) -> None:
+            factor = every_lane if kind is _VECTOR else args[2]
+            product = builder.fmul(factor, _load(builder, source, index, kind), flags=_FAST)
+            total = builder.fadd(_load(builder, target, index, kind), product, flags=_FAST)
+            builder.store(total, _at(builder, target, index, kind), align=4)
+
+        _sweep(builder, args[5], step)
+
+    return types.void(out, types.intp, types.float32, values, types.intp, types.intp), emit
+
+
+@intrinsic
+def clear(_: Any, out: Any, at: Any, count: Any) -> Any:
+    """out[at : at + count] = 0"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = _address(context, builder, out, args[0], args[1])
+        _sweep(builder, args[2], lambda index, kind: builder.store(kind(None), _at(builder, target, index, kind), 4))
+
+    return types.void(out, types.intp, types.intp), emit
+
+
+@intrinsic
+def dot(_: Any, left: Any, at: Any, right: Any, start: Any, count: Any) -> Any:
+    """left[at : at + count] @ right[start : start + count]"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ends = _address(context, builder, left, args[0], args[1]), _address(context, builder, right, args[2], args[3])
+        totals = {kind: cgutils.alloca_once_value(builder, kind(None)) for kind in (_VECTOR, _SCALAR)}
+
+        def step(index: Any, kind: Any) -> None:
+            product = builder.fmul(*(_load(builder, end, index, kind) for end in ends), flags=_FAST)
+            builder.store(builder.fadd(builder.load(totals[kind]), product, flags=_FAST), totals[kind])
+
+        _sweep(builder, args[4], step)
+        reduce = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_SCALAR, [_SCALAR, _VECTOR]), f"llvm.vector.reduce.fadd.v{LANES}f32"
+        )
+        return builder.call(reduce, [builder.load(totals[_SCALAR]), builder.load(totals[_VECTOR])], fastmath=_FAST)
+
+    return types.float32(left, types.intp, right, types.intp, types.intp), emit

@@ -1,0 +1,60 @@
+"""Latent heads: from an encoder's last layer to a distribution over each node's code."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+MAX_LOG_STD = 10.0
+
+
+class Latent(NamedTuple):
+    """Independent Gaussians, or points if there is no `log_std`."""
+
+    mean: torch.Tensor  # (N, D)
+    log_std: torch.Tensor | None = None  # (N, D)
+
+    @classmethod
+    def joined(cls, parts: "list[Latent]") -> "Latent":
+        log_stds = [part.log_std for part in parts if part.log_std is not None]
+        return cls(torch.cat([part.mean for part in parts]), torch.cat(log_stds) if log_stds else None)
+
+    def sample(self) -> torch.Tensor:
+        """z = μ + σ ⊙ ε, with gradients."""
+        if self.log_std is None:
+            return self.mean
+        return torch.addcmul(self.mean, self.log_std.exp(), torch.randn_like(self.mean))
+
+    def kl(self) -> torch.Tensor:
+        """KL(q ‖ N(0, I)), summed over nodes and dimensions; 0 for points."""
+        if self.log_std is None:
+            return self.mean.new_zeros(())
+        squares = self.mean.square().sum() + (2 * self.log_std).exp().sum()
+        return 0.5 * (squares - self.mean.numel()) - self.log_std.sum()
+
+
+class PointHead(nn.Module):
+    """A layer's output as the code itself."""
+
+    def __init__(self, mean: nn.Module) -> None:
+        super().__init__()
+        self.mean = mean
+
+    def forward(self, graph: Any, feat: Mapping[str, Any]) -> dict[str, Latent]:
+        return {name: Latent(values) for name, values in self.mean(graph, feat).items()}
+
+
+class GaussianHead(nn.Module):
+    """μ from one layer and log σ from another, each with the output (N, D). `log_std_shift` is added to log σ."""
+
+    def __init__(self, mean: nn.Module, log_std: nn.Module, log_std_shift: float = 0.0) -> None:
+        super().__init__()
+        self.mean, self.log_std, self.log_std_shift = mean, log_std, log_std_shift
+
+    def forward(self, graph: Any, feat: Mapping[str, Any]) -> dict[str, Latent]:
+        means, log_stds = self.mean(graph, feat), self.log_std(graph, feat)
+        return {
+            name: Latent(mean, (log_stds[name] + self.log_std_shift).clamp(max=MAX_LOG_STD))
+            for name, mean in means.items()
+        }
