@@ -5,21 +5,38 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Ints, find_sorted, key_pairs, pair_keys, seeded
+from dgl_hvgae.graph.arrays import Ints, Mask, find_sorted, key_pairs, pair_keys, seeded
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.links import Part
+from dgl_hvgae.graph.links import Links, Part
 from dgl_hvgae.graph.schema import Relation
 
 Pairs = tuple[Ints, Ints]
 MOST_ROUNDS = 30
 
 
-def linked_pairs(data: Dataset, relation: Relation) -> sp.csr_matrix:
-    """Sources by targets, true where a pair is no candidate: a link, and within one type its reverse or a loop."""
-    linked = data.adjacency(relation).astype(bool)
+def linked_pairs(data: Dataset, relation: Relation, known: Links | None = None) -> sp.csr_matrix:
+    """Sources by targets, true where a pair is no candidate: a link, and within one type its reverse or a loop.
+
+    The links are `known`, by default all of `data`'s.
+    """
+    links = data.links[relation] if known is None else known
+    source, target = links.source, links.target
     if relation.within_type:
-        linked = linked + linked.T + sp.identity(linked.shape[0], dtype=bool, format="csr")
-    return linked.tocsr()
+        loops = np.arange(data.shape(relation)[0], dtype=source.dtype)
+        source, target = np.concatenate([source, target, loops]), np.concatenate([target, source, loops])
+    return sp.csr_matrix((np.ones(len(source), bool), (source, target)), shape=data.shape(relation))
+
+
+def unlinked_test(data: Dataset, relation: Relation) -> Callable[[Ints, Ints], Mask]:
+    """A test that is true for pairs that are no link of `data`; within one type, nor its reverse or a loop."""
+    links, unordered = data.links[relation], relation.within_type
+    real = np.sort(pair_keys(links.source, links.target, unordered))
+
+    def is_unlinked(source: Ints, target: Ints) -> Mask:
+        is_free = find_sorted(real, pair_keys(source, target, unordered)) < 0
+        return is_free & (source != target) if unordered else is_free
+
+    return is_unlinked
 
 
 def draw_unlinked(data: Dataset, relation: Relation, count: int, propose: Callable[[int], Pairs]) -> Pairs:
@@ -27,15 +44,11 @@ def draw_unlinked(data: Dataset, relation: Relation, count: int, propose: Callab
 
     Fewer come back only where the relation is so dense that there are no more to find.
     """
-    links, unordered = data.links[relation], relation.within_type
-    real = np.sort(pair_keys(links.source, links.target, unordered))
+    is_unlinked, unordered = unlinked_test(data, relation), relation.within_type
     found = np.empty(0, np.int64)
     for _ in range(MOST_ROUNDS):
         source, target = propose(max(2 * (count - len(found)), count // 4, 256))
-        is_free = find_sorted(real, pair_keys(source, target, unordered)) < 0
-        if unordered:
-            is_free &= source != target
-        found = np.concatenate([found, pair_keys(source, target)[is_free]])
+        found = np.concatenate([found, pair_keys(source, target)[is_unlinked(source, target)]])
         _, first = np.unique(pair_keys(*key_pairs(found), unordered), return_index=True)
         found = found[np.sort(first)[:count]]
         if len(found) == count:

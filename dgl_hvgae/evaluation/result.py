@@ -1,0 +1,25 @@
+"""What an evaluation found."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from dgl_hvgae.evaluation.screen import screen
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """Plain JSON values throughout; docs/evaluation.md describes each field. Relations go by their labels."""
+
+    overall: dict[str, Any]
+    relations: dict[str, dict[str, Any]]
+    protocol: dict[str, Any]
+    baselines: dict[str, dict[str, Any]] = field(default_factory=dict)
+    verdict: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    audit: list[dict[str, Any]] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        return screen(vars(self))
