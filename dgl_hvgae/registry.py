@@ -26,7 +26,9 @@ class ModelEntry:
 
 
 def _autoencoder(summary: str) -> ModelEntry:
-    return ModelEntry(summary, "dgl_hvgae.training.autoencoder:fit", "dgl_hvgae.models.autoencoder:AutoencoderModel")
+    return ModelEntry(
+        summary, "dgl_hvgae.training.autoencoder:fit", "dgl_hvgae.models.autoencoder.model:AutoencoderModel"
+    )
 
 
 MODELS: dict[str, ModelEntry] = {

@@ -1,21 +1,30 @@
 """Plain DGL modules: `forward(graph, feat)`, with dicts by node type, on whole graphs and sampled blocks alike."""
 
 from dgl_hvgae.nn.backend import dgl_operators
+from dgl_hvgae.nn.decoder import InnerProductDecoder
 from dgl_hvgae.nn.features import SparseFeatures, as_features
+from dgl_hvgae.nn.hetsann import BayesianHetSANNConv, HetSANNConv, weibull_gamma_kl
 from dgl_hvgae.nn.hgcn import GCNConv, HGCNConv
 from dgl_hvgae.nn.latent import GaussianHead, Latent, PointHead
+from dgl_hvgae.nn.losses import all_pairs_loss, sampled_loss
 from dgl_hvgae.nn.messages import MessageSchema
 from dgl_hvgae.nn.wiring import record_degrees
 
 __all__ = [
+    "BayesianHetSANNConv",
     "GCNConv",
     "GaussianHead",
     "HGCNConv",
+    "HetSANNConv",
+    "InnerProductDecoder",
     "Latent",
     "MessageSchema",
     "PointHead",
     "SparseFeatures",
+    "all_pairs_loss",
     "as_features",
     "dgl_operators",
     "record_degrees",
+    "sampled_loss",
+    "weibull_gamma_kl",
 ]

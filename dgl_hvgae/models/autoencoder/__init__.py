@@ -1,0 +1,1 @@
+"""The graph auto-encoders of Kipf and Welling, and of Dalvi et al."""

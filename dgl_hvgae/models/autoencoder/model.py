@@ -1,0 +1,97 @@
+"""A trained auto-encoder."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+import numpy as np
+import torch
+
+from dgl_hvgae.config import with_options
+from dgl_hvgae.graph.arrays import Floats, Ints, seeded
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.models.autoencoder.inference import infer
+from dgl_hvgae.models.autoencoder.inputs import NodeInput
+from dgl_hvgae.models.autoencoder.network import Encoder
+from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
+from dgl_hvgae.models.base import Attention, Embedding, Model, State
+from dgl_hvgae.nn import Latent, MessageSchema
+from dgl_hvgae.scoring.inner_product import InnerProductScorer
+from dgl_hvgae.scoring.scorer import Scorer
+
+
+class AutoencoderModel(Model):
+    def __init__(self, encoder: Encoder, trained_rows: Mapping[str, Ints] | None = None) -> None:
+        self.encoder, self.trained_rows = encoder.cpu().eval(), trained_rows
+
+    def _latents(self, data: Dataset, spread: bool) -> dict[str, Latent]:
+        prepared = self.encoder.inputs.prepare(data, self.trained_rows)
+        return infer(self.encoder, self.encoder.schema.graph(data), prepared, spread)
+
+    def scorer(self, data: Dataset) -> Scorer:
+        return InnerProductScorer({name: latent.mean.numpy() for name, latent in self._latents(data, False).items()})
+
+    def embed(self, data: Dataset) -> dict[str, Embedding]:
+        return {
+            name: Embedding(mean.numpy(), (torch.zeros_like(mean) if log_std is None else log_std.exp()).numpy())
+            for name, (mean, log_std) in self._latents(data, True).items()
+        }
+
+    def sampled_scorers(self, data: Dataset, count: int, seed: int) -> Iterator[Scorer]:
+        if not self.encoder.settings.variational:
+            return
+        embeddings, rng = self.embed(data), seeded(seed, "posterior")
+        for _ in range(count):
+            yield InnerProductScorer(
+                {
+                    name: mean + deviation * rng.standard_normal(mean.shape, np.float32)
+                    for name, (mean, deviation) in embeddings.items()
+                }
+            )
+
+    @torch.no_grad()
+    def attention(self, data: Dataset) -> Attention | None:
+        encoder = self.encoder
+        if not encoder.settings.attends:
+            return None
+        feat = encoder.inputs(encoder.inputs.prepare(data, self.trained_rows))
+        _, weights = encoder.first_layer(encoder.schema.graph(data), feat, get_attention=True)
+        to_target, to_source = (
+            {relation: np.zeros(len(links), np.float32) for relation, links in data.links.items()} for _ in range(2)
+        )
+        for kind, flows in encoder.schema.flows(data).items():
+            parts = np.split(_over_heads(weights.edges[kind]), np.cumsum([len(flow.links) for flow in flows]))
+            for flow, values in zip(flows, parts, strict=False):
+                reaches_target = flow.target == data.links[flow.relation].target[flow.links]
+                forward = (
+                    reaches_target if not data.links[flow.relation].directed else np.full(len(values), not flow.reverse)
+                )
+                np.add.at(to_target[flow.relation], flow.links[forward], values[forward])
+                np.add.at(to_source[flow.relation], flow.links[~forward], values[~forward])
+        return Attention(to_target, to_source, {name: _over_heads(values) for name, values in weights.loops.items()})
+
+    def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
+        return AutoencoderModel(self.encoder, trained_rows)
+
+    def state(self) -> State:
+        encoder = self.encoder
+        settings = {
+            "options": asdict(encoder.settings),
+            "nodes": [list(node_input) for node_input in encoder.node_inputs],
+            "relations": encoder.schema.to_json(),
+        }
+        return State(settings, {name: values.numpy() for name, values in encoder.state_dict().items()})
+
+    @classmethod
+    def from_state(cls, state: State) -> Model:
+        with torch.random.fork_rng([]):  # the discarded initial weights must not move the caller's random stream
+            encoder = Encoder(
+                [NodeInput(*row) for row in state.settings["nodes"]],
+                MessageSchema.from_json(state.settings["relations"]),
+                with_options(AutoencoderSettings(), state.settings["options"]),
+            )
+        encoder.load_state_dict({name: torch.tensor(values) for name, values in state.arrays.items()})
+        return cls(encoder)
+
+
+def _over_heads(weights: torch.Tensor) -> Floats:
+    return weights.mean((1, 2)).numpy()

@@ -1,0 +1,85 @@
+"""The encoder: inputs, hidden layers and a latent head."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from dgl_hvgae.models.autoencoder.inputs import Inputs, NodeInput
+from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
+from dgl_hvgae.nn import BayesianHetSANNConv, GaussianHead, GCNConv, HetSANNConv, HGCNConv, Latent, PointHead
+from dgl_hvgae.nn.features import FeatureDict
+from dgl_hvgae.nn.hgcn import Activation
+from dgl_hvgae.nn.messages import MessageSchema
+
+UNIT_LENGTH = 1.8  # of a code under the activation "unit" (Ahn and Kim, 2021)
+ACTIVATIONS: dict[str, Activation] = {
+    "none": None,
+    "relu": torch.relu,
+    "elu": functional.elu,
+    "tanh": torch.tanh,
+    "unit": lambda values: UNIT_LENGTH * functional.normalize(values, dim=-1),
+}
+
+
+class Encoder(nn.Module):
+    def __init__(self, inputs: list[NodeInput], schema: MessageSchema, settings: AutoencoderSettings) -> None:
+        super().__init__()
+        self.node_inputs, self.schema, self.settings = inputs, schema, settings
+        self.inputs = Inputs(inputs, settings)
+        in_feats, self.hidden = self.inputs.widths, nn.ModuleList()
+        for depth, width in enumerate(settings.widths[:-1]):
+            self.hidden.append(self._layer(in_feats, depth, settings.activation))
+            in_feats = dict.fromkeys(in_feats, width * settings.layer_heads[depth])
+        last = partial(self._layer, in_feats, len(self.hidden))
+        self.head = (
+            GaussianHead(last(settings.last_activation), last("none"), settings.log_std_shift)
+            if settings.variational
+            else PointHead(last(settings.last_activation))
+        )
+
+    def _layer(self, in_feats: Mapping[str, int], depth: int, activation: str) -> nn.Module:
+        settings, width = self.settings, self.settings.widths[depth]
+        options: dict[str, Any] = {"feat_drop": settings.dropout, "activation": ACTIVATIONS[activation]}
+        layer: nn.Module
+        if settings.layer == "gcn":
+            layer = GCNConv(in_feats, width, **options)
+        elif settings.layer == "hgcn":
+            layer = HGCNConv(in_feats, width, self.schema.edge_types, num_bases=settings.num_bases, **options)
+        else:
+            bayesian = partial(BayesianHetSANNConv, k=settings.k, alpha=settings.alpha, beta=settings.beta)
+            layer = (HetSANNConv if settings.layer == "hetsann" else bayesian)(
+                in_feats,
+                width,
+                self.schema.edge_types,
+                settings.layer_heads[depth],
+                sum_heads=depth == len(settings.widths) - 1,
+                attn_drop=settings.attention_dropout,
+                num_bases=settings.num_bases,
+                **options,
+            )
+        for weight in layer.parameters():
+            weight.data *= settings.init_gain
+        return layer
+
+    def forward(self, graphs: list[Any], prepared: FeatureDict) -> dict[str, Latent]:
+        """`graphs` has one for each layer: the whole graph again and again, or blocks. σ is for training only."""
+        feat: FeatureDict = self.inputs(prepared)
+        for depth, graph in enumerate(graphs[:-1]):
+            feat = self.hidden_layer(depth, graph, feat)
+        return self.last_layer(graphs[-1], feat, self.training)
+
+    def hidden_layer(self, depth: int, graph: Any, feat: FeatureDict) -> dict[str, torch.Tensor]:
+        return {name: values.flatten(1) for name, values in self.hidden[depth](graph, feat).items()}
+
+    def last_layer(self, graph: Any, feat: FeatureDict, spread: bool) -> dict[str, Latent]:
+        if spread:
+            return self.head(graph, feat)
+        return {name: Latent(mean) for name, mean in self.head.mean(graph, feat).items()}
+
+    @property
+    def first_layer(self) -> nn.Module:
+        return self.hidden[0] if self.hidden else self.head.mean

@@ -1,0 +1,64 @@
+"""Reconstruction losses for an inner-product decoder."""
+
+from typing import Any
+
+import torch
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import softplus
+
+TILE = 512  # a tile of scores and its sigmoid stay in a core's cache
+GPU_TILE = 8192
+
+
+def sampled_loss(links: torch.Tensor, others: torch.Tensor, link_weight: float = 1.0) -> torch.Tensor:
+    """½ mean softplus(−logit) over links + ½ mean softplus(logit) over other pairs."""
+    return 0.5 * (link_weight * _mean_softplus(-links) + _mean_softplus(others))
+
+
+def all_pairs_loss(
+    links: torch.Tensor, left: torch.Tensor, right: torch.Tensor | None = None, link_weight: float = 1.0
+) -> torch.Tensor:
+    """`sampled_loss` with every other pair of `left` (N, D) and `right` (M, D), and nothing of size N × M.
+
+    `links` holds the logit of each linked pair, once. Without `right`, the pairs are those of two different rows of
+    `left`, in one order.
+    """
+    others = (len(left) * (len(left) - 1) // 2 if right is None else len(left) * len(right)) - len(links)
+    loss = link_weight * _mean_softplus(-links)
+    if others > 0:
+        loss = loss + (_SoftplusOfPairs.apply(left, right) - softplus(links).sum()) / others
+    return 0.5 * loss
+
+
+def _mean_softplus(logits: torch.Tensor) -> torch.Tensor:
+    return softplus(logits).sum() / max(len(logits), 1)
+
+
+class _SoftplusOfPairs(torch.autograd.Function):
+    """Σ softplus(left_i · right_j), tile by tile. The gradient is taken while a tile is at hand."""
+
+    @staticmethod
+    def forward(ctx: Any, left: torch.Tensor, right: torch.Tensor | None) -> torch.Tensor:
+        columns = left if right is None else right
+        side = GPU_TILE if left.is_cuda else TILE
+        grad_left = torch.zeros_like(left)
+        grad_columns = grad_left if right is None else torch.zeros_like(right)
+        total = left.new_zeros((), dtype=torch.float64)
+        for top in range(0, len(left), side):
+            rows = left[top : top + side]
+            for start in range(top if right is None else 0, len(columns), side):
+                block = columns[start : start + side]
+                scores = rows @ block.T
+                if right is None and start == top:
+                    scores.masked_fill_(torch.ones_like(scores, dtype=torch.bool).tril_(), -torch.inf)
+                total += softplus(scores).sum()
+                scores.sigmoid_()
+                grad_left[top : top + side].addmm_(scores, block)
+                grad_columns[start : start + side].addmm_(scores.T, rows)
+        ctx.grads = grad_left, None if right is None else grad_columns
+        return total.to(left.dtype)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: torch.Tensor) -> Any:
+        return tuple(None if part is None else grad * part for part in ctx.grads)
