@@ -1,0 +1,40 @@
+"""A run: a dataset's files, the model, and the record of its training."""
+
+import json
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.models.base import State
+from dgl_hvgae.storage.codec import decode_arrays, encode_arrays, encode_json
+from dgl_hvgae.storage.dataset import decode_dataset, encode_dataset
+from dgl_hvgae.storage.folder import Files
+
+RECORD, SETTINGS, WEIGHTS = "run.json", "model.json", "model.safetensors"
+
+
+class Run(NamedTuple):
+    data: Dataset
+    config: TrainConfig
+    state: State
+    history: list[dict[str, float | str]]
+    facts: dict[str, float | str]
+    calibration: dict[str, Any]
+
+
+def encode_run(run: Run) -> Files:
+    record = {"config": asdict(run.config), "facts": run.facts, "calibration": run.calibration, "history": run.history}
+    return {
+        **encode_dataset(run.data),
+        RECORD: encode_json(record),
+        SETTINGS: encode_json(run.state.settings),
+        WEIGHTS: encode_arrays(run.state.arrays),
+    }
+
+
+def decode_run(files: Files) -> Run:
+    record = json.loads(files[RECORD])
+    state = State(json.loads(files[SETTINGS]), decode_arrays(files[WEIGHTS]))
+    config = TrainConfig(**record["config"])
+    return Run(decode_dataset(files), config, state, record["history"], record["facts"], record["calibration"])
