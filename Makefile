@@ -1,0 +1,49 @@
+# Each target builds the environment that it needs in $(VENV). Choose the interpreter with PYTHON=...
+
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+# DGL has wheels for these Pythons only.
+CANDIDATES = python3.11 python3.10 python3.12 python3 python \
+	$(wildcard $(foreach version,3.11 3.10 3.12,$(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/$(version).*/bin/python))
+SUITABLE := import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))
+
+.PHONY: demo test lint install clean
+
+demo: $(VENV)/.installed
+	$(BIN)/hvgae train example -o demo/run --force
+	$(BIN)/hvgae eval demo/run
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(VENV)/.installed
+
+clean:
+	rm -rf demo build dist
+
+$(BIN)/python:
+	@for python in $(or $(PYTHON),$(CANDIDATES)); do \
+		if $$python -c '$(SUITABLE)' 2>/dev/null; then \
+			echo "$$python -m venv $(VENV)"; \
+			$$python -m venv $(VENV) || { rm -f $@; exit 1; }; \
+			exit 0; \
+		fi; \
+	done; \
+	echo "hvgae needs Python 3.10, 3.11 or 3.12, as DGL has no wheel for others. Install 3.11, then run: make PYTHON=/path/to/python3.11" >&2; \
+	exit 1
+
+$(VENV)/.installed: pyproject.toml setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	@touch $@ $(VENV)/.installed

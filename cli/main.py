@@ -1,0 +1,64 @@
+"""The `hvgae` command: finds a subcommand, and turns errors and warnings into short messages."""
+
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from dgl_hvgae import __version__
+from dgl_hvgae.errors import HvgaeError, HvgaeWarning
+from hvgae_cli.common import examples
+from hvgae_cli.screen import printable
+
+# In the order of use. Each is a module of this package that defines `command`, and imports torch only when it runs.
+COMMANDS = (
+    "preprocess",
+    "train",
+    "predict",
+    "embed",
+)
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"hvgae_cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", HvgaeWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:  # click ends quietly, as `hvgae predict ... | head` expects
+                raise
+            except (HvgaeError, OSError) as error:
+                raise click.ClickException(printable(str(error), keep="\n")) from error
+            except MemoryError as error:
+                raise click.ClickException(f"Out of memory. {error}") from error
+            except KeyboardInterrupt:
+                click.echo("\nInterrupted.", err=True)
+                ctx.exit(INTERRUPTED)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {printable(str(message), keep=chr(10))}", err=True)
+
+
+@click.group(
+    "hvgae",
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=examples("hvgae train example -o run", "hvgae eval run"),
+)
+@click.version_option(__version__, prog_name="hvgae")
+def hvgae() -> None:
+    """Find the missing links in a graph with many kinds of node."""
+
+
+def main() -> None:
+    hvgae(prog_name="hvgae")

@@ -1,0 +1,62 @@
+"""hvgae predict"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hvgae_cli import common
+from hvgae_cli.screen import check_output, deliver
+
+LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse"}
+EXAMPLES = common.examples(
+    "hvgae predict run --relation likes --top-k 10 --source 42",
+    "hvgae predict run --relation likes --top-k 20 -o suggestions.csv",
+    "hvgae predict run --relation likes --pairs pairs.csv",
+)
+
+
+@click.command("predict", epilog=EXAMPLES)
+@common.run_argument
+@common.relation_option
+@click.option("--top-k", type=click.IntRange(1), metavar="K", help="Suggest K links for each source.  [default: 10]")
+@click.option("--source", "sources", multiple=True, metavar="ID", help="Only for this source; repeat it for more.")
+@click.option("--reverse", is_flag=True, help="Suggest sources for each target instead.")
+@click.option("--target", "targets", multiple=True, metavar="ID", help="Suggest sources for this target.")
+@click.option(
+    "--pairs",
+    type=click.Path(path_type=Path, readable=False),
+    help="Score the pairs in this table, with the columns source and target, in its order.",
+)
+@click.option(
+    "--coverage",
+    type=float,
+    metavar="P",
+    help="In place of --top-k: as many links as it takes to hold a source's missing link with this probability.",
+)
+@click.option(
+    "--missing-share",
+    type=float,
+    metavar="SHARE",
+    help="The share of true links that the data lacks, which probabilities assume.  [default: 0.1]",
+)
+@click.option("--intervals", is_flag=True, help="Add a 90% interval for each probability, from the posterior.")
+@common.data_option
+@common.table_option
+def command(
+    run: Path, relation: str | None, pairs: Path | None, newer: str | None, output: Path | None, **options: Any
+) -> None:
+    """Suggest new links, or score given pairs.
+
+    Writes source, target, rank, score and probability under your own ids. Every known link is evidence, and none
+    is suggested.
+    """
+    options = {name: value for name, value in common.given(options).items() if value is not False and value != ()}
+    if pairs and options.keys() & LIST_OPTIONS:
+        raise click.UsageError("--pairs names both ends. Leave out --top-k, --coverage, --source, --target, --reverse.")
+    check_output(output)
+    predictor = common.open_predictor(run, newer)
+    if pairs:
+        deliver(predictor.predict_pairs_blocks(relation, pairs, **options), output)
+    else:
+        deliver(predictor.predict_blocks(relation, **options), output)

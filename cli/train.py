@@ -1,0 +1,79 @@
+"""hvgae train"""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dgl_hvgae.config import DEFAULT_MODEL, DEVICES, LOSSES
+from dgl_hvgae.registry import MODELS
+from hvgae_cli import common
+from hvgae_cli.screen import printable
+from hvgae_cli.settings import train_config
+
+MODEL_LIST = "\b\nModels:\n" + "\n".join(f"  {name:13}{entry.summary}" for name, entry in MODELS.items())
+EXAMPLES = common.examples(
+    "hvgae train example -o run",
+    "hvgae train edges.csv -o run --target likes --model hetsann --option learning_rate=0.01",
+)
+
+
+@click.command("train", epilog=f"{MODEL_LIST}\n\n{EXAMPLES}")
+@common.source_argument
+@common.folder_options("run")
+@click.option(
+    "--model",
+    metavar="NAME",
+    shell_complete=lambda _context, _option, start: [name for name in MODELS if name.startswith(start)],
+    help=f"One of the models below.  [default: {DEFAULT_MODEL}]",
+)
+@common.split_options()
+@click.option("--seed", type=int, help="Seeds the model, and the split unless it is a stored one.  [default: 0]")
+@click.option("--epochs", type=int, help="Train exactly this many, and keep the best.  [default: stop early]")
+@click.option("--loss", type=click.Choice(LOSSES), help="[default: auto, from the graph's size]")
+@click.option("--device", type=click.Choice(DEVICES), help="[default: auto]")
+@click.option(
+    "--config",
+    "config_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="YAML with any of model, seed, epochs, loss, device and options. The command line wins.",
+)
+@click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="One of the model's own settings.")
+@click.option("--resume", is_flag=True, help="Continue from the checkpoint of the same command.")
+@common.json_option
+def command(source: str, output: Path, force: bool, resume: bool, as_json: bool, **settings: Any) -> None:
+    """Train a model, save the run, and print its test figures.
+
+    SOURCE is a dataset from `hvgae preprocess`, or anything that command reads.
+    """
+    started = time.perf_counter()
+    targets = settings.pop("targets")
+    split = {name: settings.pop(name) for name in ("kind", "validation", "test")}
+    config = train_config(settings.pop("config_file"), settings.pop("options"), common.given(settings))
+
+    from dgl_hvgae.api.loading import load_dataset
+    from dgl_hvgae.api.training import is_first_process, train_run
+
+    read = load_dataset(source)
+    data, split_notes = common.split_as_asked(read, targets, split if read.split else {**split, "seed": config.seed})
+    if is_first_process():
+        common.print_notes([*(() if read.split else read.notes), *split_notes])
+    trained = train_run(data, config, output, resume=resume, force=force, progress=sys.stderr.isatty())
+    if trained is None:
+        return
+    evaluation = trained.evaluate(baselines=False, audit=False)
+    seconds = round(time.perf_counter() - started, 2)
+    if as_json:
+        about = {"run": str(output), "model": config.model, "seed": config.seed, "seconds": seconds}
+        common.print_json({**evaluation.to_dict(), **about, "training": trained.facts})
+        return
+    facts = ", ".join(f"{name.replace('_', ' ')} {_short(value)}" for name, value in trained.facts.items())
+    click.echo(printable(f"Trained {config.model} in {seconds:.1f} s" + (f" ({facts})." if facts else ".")))
+    click.echo(f"\n{evaluation}\n")
+    click.echo(printable(f"Wrote {output}. `hvgae eval {output}` compares it with simple baselines."))
+
+
+def _short(value: float | str) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,118 @@
+"""A trained model's answers on one graph, under the user's ids."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from dgl_hvgae.api.answers import Answers, Columns
+from dgl_hvgae.api.embeddings import embedding_tables
+from dgl_hvgae.api.ids import Ids, node_rows, pair_rows
+from dgl_hvgae.config import with_options
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.schema import Relation, RelationLike, relation_labels
+from dgl_hvgae.models.base import Model
+from dgl_hvgae.scoring.scorer import Scorer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dgl_hvgae.api.trained import TrainedModel
+
+DEFAULT_TOP_K = 10
+
+
+class Predictor:
+    """Every link of `data` is evidence, and none is ever suggested.
+
+    Each method that returns a DataFrame has a twin that yields the same rows as Arrow tables, a block at a time.
+    """
+
+    def __init__(self, model: Model, data: Dataset, trained: "TrainedModel") -> None:
+        self.model, self.data, self.trained = model, data, trained
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.model.scorer(self.data)
+
+    def relation(self, wanted: RelationLike | None = None) -> Relation:
+        """The relation that `wanted` names, if the model was trained for it. A model's only one needs no name."""
+        targets = self.trained.targets
+        if wanted is None and len(targets) == 1:
+            return targets[0]
+        relation = None if wanted is None else self.data.relation(wanted)
+        if relation is not None and relation in targets:
+            return relation
+        labels = relation_labels(self.data.links)
+        choices = ", ".join(labels[target] for target in targets[:12]) + (", ..." if len(targets) > 12 else "")
+        if relation is None:
+            raise InputError(f"Name the relation to predict, one of: {choices}.")
+        raise InputError(
+            f"The model was not trained to predict '{labels[relation]}'. Choose from: {choices}; "
+            f"or train again with --target '{labels[relation]}'."
+        )
+
+    def predict(self, relation: RelationLike | None = None, top_k: int | None = None, **options: Any) -> "pd.DataFrame":
+        """The best `top_k` (10) new links of each source. `options` are those of `predict_blocks`."""
+        return _frame(self.predict_blocks(relation, top_k, **options))
+
+    def predict_blocks(
+        self,
+        relation: RelationLike | None = None,
+        top_k: int | None = None,
+        *,
+        sources: Ids | None = None,
+        targets: Ids | None = None,
+        reverse: bool = False,
+        coverage: float | None = None,
+        **columns: Any,
+    ) -> Iterator[pa.Table]:
+        """`sources` picks who asks. With `reverse` the targets ask for sources, and `targets` picks among them.
+
+        `coverage` takes the place of `top_k`: each source gets as many links as it takes to hold a missing one with
+        that probability. `columns` are the fields of `Columns`.
+        """
+        found = self.relation(relation)
+        nodes, reverse = self._asking(found, sources, targets, reverse)
+        if coverage is not None:
+            if top_k is not None or reverse:
+                raise InputError("A coverage sets the length of each source's list, so it takes no top-k or reverse.")
+            top_k = self.trained.calibration.set_size(found, coverage)
+        if top_k is not None and top_k < 1:
+            raise InputError(f"top_k must be 1 or more; got {top_k}.")
+        return self._answers(found, columns).top_k(nodes, top_k or DEFAULT_TOP_K, reverse)
+
+    def predict_pairs(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> "pd.DataFrame":
+        """A row for each pair, in order. `pairs` is a file or DataFrame with `source` and `target`, or id tuples."""
+        return _frame(self.predict_pairs_blocks(relation, pairs, **columns))
+
+    def predict_pairs_blocks(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> Iterator[pa.Table]:
+        found = self.relation(relation)
+        source, target = pair_rows(self.data, found, pairs)
+        return self._answers(found, columns).pairs(source, target)
+
+    def embed(self, node_type: str | None = None) -> "pd.DataFrame":
+        """μ and σ of every node, or of one type's, by id."""
+        return _frame(self.embed_blocks(node_type))
+
+    def embed_blocks(self, node_type: str | None = None) -> Iterator[pa.Table]:
+        return embedding_tables(self.model, self.data, node_type)
+
+    def _answers(self, relation: Relation, columns: dict[str, Any]) -> Answers:
+        return Answers(self, relation, with_options(Columns(), columns))
+
+    def _asking(
+        self, relation: Relation, sources: Ids | None, targets: Ids | None, reverse: bool
+    ) -> tuple[Ints | None, bool]:
+        reverse = reverse or targets is not None
+        if reverse and sources is not None:
+            raise InputError("Either sources ask for targets, or targets for sources. For both ends, give pairs.")
+        ids = targets if reverse else sources
+        return None if ids is None else node_rows(self.data, relation.ends(reverse)[0], ids), reverse
+
+
+def _frame(blocks: Iterable[pa.Table]) -> "pd.DataFrame":
+    return pa.concat_tables(blocks).to_pandas()

@@ -1,0 +1,59 @@
+"""What a split dataset holds, for `hvgae preprocess`."""
+
+from typing import Any
+
+import numpy as np
+
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.links import Part
+from dgl_hvgae.graph.schema import Relation, relation_labels
+
+
+def summarise(data: Dataset) -> dict[str, Any]:
+    assert data.split is not None
+    labels = relation_labels(data.links)
+    return {
+        "name": data.name,
+        "node_types": {
+            name: {"nodes": len(nodes), "features": _feature_width(data, name)} for name, nodes in data.nodes.items()
+        },
+        "relations": {labels[relation]: _relation(data, relation) for relation in data.links},
+        "split": {"kind": data.split.config.kind, "seed": data.split.config.seed},
+        "targets": [labels[relation] for relation in data.targets],
+    }
+
+
+def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
+    """What splitting decided by itself. `all_wanted` says that no target was named."""
+    assert data.split is not None
+    labels, targets = relation_labels(data.links), set(data.targets)
+    notes = [
+        f"'{labels[other]}' {'mirrors' if mirrored else 'repeats'} '{labels[target]}', so its copies of held-out "
+        "links are kept out of training too."
+        for target, other, mirrored in data.split.copies
+    ]
+    skipped = ", ".join(f"'{labels[each]}'" for each in data.default_targets or data.links if each not in targets)
+    if all_wanted and skipped:
+        notes.append(f"Evidence only, because a {data.split.config.kind} split cannot divide their links: {skipped}.")
+    return notes
+
+
+def _feature_width(data: Dataset, node_type: str) -> int:
+    nodes = data.nodes[node_type]
+    if nodes.derived_from is not None:
+        return _feature_width(data, nodes.derived_from.ends(nodes.derived_from.source_type != node_type)[1])
+    return 0 if nodes.features is None else nodes.features.shape[1]
+
+
+def _relation(data: Dataset, relation: Relation) -> dict[str, Any]:
+    assert data.split is not None
+    links = data.links[relation]
+    parts = data.split.parts.get(relation)
+    counts = [len(links), 0, 0, 0] if parts is None else np.bincount(parts, minlength=len(Part)).tolist()
+    return {
+        "source_type": relation.source_type,
+        "target_type": relation.target_type,
+        "directed": links.directed,
+        "links": len(links),
+        **{part.name.lower(): counts[part] for part in Part},
+    }
