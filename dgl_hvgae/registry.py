@@ -1,6 +1,6 @@
 """Every model by name. Entries are import paths, so listing them costs no torch import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -31,6 +31,14 @@ def _autoencoder(summary: str) -> ModelEntry:
     )
 
 
+def _baseline(summary: str, module: str, model: str = "table:TableModel") -> ModelEntry:
+    return ModelEntry(summary, f"dgl_hvgae.baselines.{module}:fit", f"dgl_hvgae.baselines.{model}")
+
+
+def _featureless(name: str) -> ModelEntry:
+    return replace(_autoencoder(f"{name} with identity features"), fit="dgl_hvgae.baselines.featureless:fit")
+
+
 MODELS: dict[str, ModelEntry] = {
     "evidence": ModelEntry(
         "variational encoder, with a decoder that sees the paths between two nodes",
@@ -42,6 +50,12 @@ MODELS: dict[str, ModelEntry] = {
     "h-gvae": _autoencoder("gvae with a transform for each relation"),
     "hetsann": _autoencoder("attention across all of a node's relations, with a Gaussian latent"),
     "hetsann-bam": _autoencoder("hetsann with Bayesian attention in place of the Gaussian latent"),
+    "gae-featureless": _featureless("gae"),
+    "gvae-featureless": _featureless("gvae"),
+    "han": _baseline("attention within and across meta-paths", "han", "han:HanModel"),
+    "node2vec": _baseline("skip-gram on biased walks, then logistic regression", "node2vec"),
+    "deepwalk": _baseline("node2vec with uniform walks", "node2vec"),
+    "spectral": _baseline("eigenvectors of the normalised Laplacian", "spectral"),
 }
 
 
