@@ -66,10 +66,10 @@ class Objective:
         links, others = (pair_dots(codes, source, codes, target) for source, target in (self.held_out, self.unlinked))
         if not (links.isfinite().all() and others.isfinite().all()):
             return math.nan
-        return _auc(links.cpu().numpy(), others.cpu().numpy()) if len(others) else links.sigmoid().mean().item()
+        return auc(links.cpu().numpy(), others.cpu().numpy()) if len(others) else links.sigmoid().mean().item()
 
 
-def _auc(links: Floats, others: Floats) -> float:
+def auc(links: Floats, others: Floats) -> float:
     links, others = np.sort(links), np.sort(others)
     beaten = np.searchsorted(others, links, "left").sum() + np.searchsorted(others, links, "right").sum()
     return float(beaten / (2 * len(links) * len(others)))

@@ -55,7 +55,7 @@ class AutoencoderSettings(FitSettings):
     dropout: float = 0.0
     attention_dropout: float = 0.0
     init_gain: float = 1.0
-    log_std_shift: float = 0.0
+    log_std_shift: float = -2.0  # σ starts small, or its noise drowns the first gradients
     num_bases: int = 8
     features: bool = True
     scaling: str = "shrink"
