@@ -15,6 +15,7 @@ from hvgae_cli.screen import printable
 COMMANDS = (
     "preprocess",
     "train",
+    "eval",
     "predict",
     "embed",
 )

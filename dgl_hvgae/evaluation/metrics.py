@@ -59,11 +59,11 @@ def recall(k: int, places: Places) -> Totals:
 
 MAIN_METRIC = "ndcg@20"
 RANKING_METRICS: dict[str, Callable[[Places], Totals]] = {
+    "ndcg@20": partial(ndcg, 20),
+    "recall@20": partial(recall, 20),
     "mrr": mean_reciprocal_rank,
     "hits@1": partial(hits, 1),
     "hits@10": partial(hits, 10),
-    "ndcg@20": partial(ndcg, 20),
-    "recall@20": partial(recall, 20),
 }
 
 

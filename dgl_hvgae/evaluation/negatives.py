@@ -12,8 +12,6 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.negatives import MOST_ROUNDS, Pairs, typed_negatives, unlinked_test
 from dgl_hvgae.graph.schema import Relation
 
-NEGATIVE_KINDS = ("typed", "degree", "hard", "any")
-
 
 class Negatives:
     """Draws depend on the split alone, so every model and baseline meets the same pairs."""

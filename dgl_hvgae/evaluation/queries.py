@@ -6,15 +6,17 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from dgl_hvgae.evaluation.choices import MOST_RANKED_SOURCES
 from dgl_hvgae.graph.arrays import Ints, Mask, find_sorted, key_pairs, pair_keys, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Links, Part
 from dgl_hvgae.graph.negatives import linked_pairs
 from dgl_hvgae.graph.schema import Relation
 
-MOST_SOURCES = 2000  # ranked for one relation, unless the caller asks for more
 SHARING_RELATIONS = 10  # more targets than this share the sources that this many would get
 FEWEST_SOURCES = 20
+CLOSELY_STUDIED = 25
+EVERY = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +38,14 @@ class Queries:
         """The answers that figures rest on: the seen ones, or all where a cold-start split leaves none."""
         return self.seen if self.seen.any() else np.ones(len(self.seen), bool)
 
-    def is_answer(self, asker: Ints, target: Ints) -> Mask:
-        return find_sorted(pair_keys(self.asker, self.answer), pair_keys(asker, target)) >= 0
+    def is_answer(self, asker: Ints, target: Ints, among: Mask | slice = EVERY) -> Mask:
+        return find_sorted(pair_keys(self.asker, self.answer)[among], pair_keys(asker, target)) >= 0
 
 
 class HeldOut:
     """One side of a split. The validation side knows training links only; the test side knows all but its own."""
 
-    def __init__(self, data: Dataset, part: Part, most_sources: int = MOST_SOURCES) -> None:
+    def __init__(self, data: Dataset, part: Part, most_sources: int = MOST_RANKED_SOURCES) -> None:
         self.data, self.part = data, part
         share = most_sources * SHARING_RELATIONS // max(len(data.targets), SHARING_RELATIONS)
         self.most_sources = max(share, min(most_sources, FEWEST_SOURCES))
@@ -83,6 +85,11 @@ class HeldOut:
         exclude = linked_pairs(self.data, relation, known)[nodes]
         seen = self.is_seen(relation, source, target)
         return Queries(relation, nodes, exclude, np.searchsorted(nodes, source), target, seen)
+
+
+def largest_targets(data: Dataset) -> list[Relation]:
+    """The targets that get the costly steps: tuned baselines, the leak audit and posterior samples."""
+    return sorted(data.targets, key=lambda relation: -len(data.links[relation]))[:CLOSELY_STUDIED]
 
 
 def source_degrees(data: Dataset, relation: Relation) -> Ints:

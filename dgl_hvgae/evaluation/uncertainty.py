@@ -1,6 +1,6 @@
 """How sure a model is: of one score, and of a source's whole list."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from dgl_hvgae.scoring.scorer import Scorer
 POSTERIOR_SAMPLES = 8
 INTERVAL_DEVIATIONS = 1.645  # a normal's central 90%
 LIST_LENGTH = 10
+
+Samples = Callable[[int], Iterable[Scorer]]  # that many draws from a posterior
 
 
 def score_deviation(samples: Iterable[Scorer], relation: Relation, source: Ints, target: Ints) -> Floats | None:

@@ -1,0 +1,35 @@
+"""The leak audit: what in the training data gives test links away. Each check is one entry of `CHECKS`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dgl_hvgae.evaluation.audit import attributes, duplicates, relations
+from dgl_hvgae.evaluation.audit.suspect import Suspect
+from dgl_hvgae.evaluation.queries import HeldOut, largest_targets
+from dgl_hvgae.graph.schema import relation_labels
+
+CHECKS = {
+    "covering relation": relations.covering_relation,
+    "revealing path": relations.revealing_path,
+    "averaged attributes": attributes.averaged_attributes,
+    "naming attributes": attributes.naming_attributes,
+    "counting attribute": attributes.counting_attribute,
+    "duplicate nodes": duplicates.duplicate_nodes,
+}
+
+
+def find_leaks(held: HeldOut) -> Iterator[dict[str, Any]]:
+    """The copies that the split removed, for every target; then what is left, for the largest targets."""
+    assert held.data.split is not None
+    labels = relation_labels(held.data.links)
+    for target, other, mirrored in held.data.split.copies:
+        message = (
+            f"'{labels[other]}' {'mirrors' if mirrored else 'repeats'} '{labels[target]}'; "
+            f"its copies of held-out links were held out with them."
+        )
+        yield {"check": "copy", "relation": labels[target], "removed": True, "message": message}
+    for relation in largest_targets(held.data):
+        suspect = Suspect(held.data, held.queries(relation), labels)
+        for name, check in CHECKS.items():
+            for message in check(suspect):
+                yield {"check": name, "relation": labels[relation], "removed": False, "message": message}
