@@ -8,8 +8,8 @@ import click
 
 from dgl_hvgae import __version__
 from dgl_hvgae.errors import HvgaeError, HvgaeWarning
+from dgl_hvgae.text import printable
 from hvgae_cli.common import examples
-from hvgae_cli.screen import printable
 
 # In the order of use. Each is a module of this package that defines `command`, and imports torch only when it runs.
 COMMANDS = (
@@ -18,6 +18,9 @@ COMMANDS = (
     "eval",
     "predict",
     "embed",
+    "benchmark",
+    "tune",
+    "doctor",
 )
 INTERRUPTED = 130
 
@@ -47,7 +50,7 @@ class Commands(click.Group):
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {printable(str(message), keep=chr(10))}", err=True)
+    click.echo("Warning: " + printable(str(message), keep="\n"), err=True)
 
 
 @click.group(

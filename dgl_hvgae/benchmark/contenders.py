@@ -1,0 +1,38 @@
+"""What can take part in a benchmark: a registered model with its settings, or a user's own function."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.base import Model
+from dgl_hvgae.registry import model_entry
+from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.training.session import Session
+
+# Given the task and a seed, it returns a scorer, or each node type's embeddings for an inner product.
+OwnModel = Callable[[Task, int], Scorer | Mapping[str, Any]]
+
+
+def fit_model(task: Task, config: TrainConfig) -> Model:
+    return model_entry(config.model).load_fit()(task, config, Session())
+
+
+def own_scorer(name: str, fit: OwnModel, task: Task, seed: int) -> Scorer:
+    from dgl_hvgae.scoring.inner_product import InnerProductScorer
+
+    result = fit(task, seed)
+    if isinstance(result, Scorer):
+        return result
+    if not isinstance(result, Mapping):
+        raise InputError(f"The model {name!r} must return a Scorer, or embeddings by node type; got {type(result)}.")
+    codes = {key: np.asarray(own.detach().cpu() if hasattr(own, "detach") else own) for key, own in result.items()}
+    shapes = {key: own.shape for key, own in codes.items()}
+    width = next(iter(shapes.values()), ())[-1:]
+    wanted = {key: (len(nodes), *width) for key, nodes in task.data.nodes.items()}
+    if not width or shapes != wanted:
+        raise InputError(f"The model {name!r} must return a row for every node, in the shapes {wanted}; got {shapes}.")
+    return InnerProductScorer(codes)

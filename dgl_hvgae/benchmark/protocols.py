@@ -1,0 +1,50 @@
+"""The two sets of conditions under which models are compared."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dgl_hvgae.api.loading import load_dataset
+from dgl_hvgae.config import check_choice
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.split import split_dataset
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    label: str  # stands above every table
+    negatives: str
+    runs: int
+    leaks: bool = False
+
+    def load(self, source: Any) -> Dataset:
+        """The source under its own split, or the default one: the same for every model and seed."""
+        data = load_dataset(source)
+        if self.leaks:
+            nodes = {
+                name: replace(own, features=data.features(name), derived_from=None) for name, own in data.nodes.items()
+            }
+            data = replace(data, nodes=nodes)
+        return split_dataset(data)
+
+
+STRICT = Protocol(
+    "strict",
+    "Protocol strict: features from training links only, negatives of the link's own types, ranks among all candidates.",
+    negatives="typed",
+    runs=5,
+)
+PUBLISHED = Protocol(
+    "published",
+    "Protocol published: it LEAKS, and exists only for comparison with published tables. Features that are derived "
+    "from links come from all links, test links included, and negatives are any two nodes.",
+    negatives="any",
+    runs=15,
+    leaks=True,
+)
+PROTOCOLS = {protocol.name: protocol for protocol in (STRICT, PUBLISHED)}
+
+
+def protocol_named(name: str) -> Protocol:
+    check_choice("protocol", name, list(PROTOCOLS))
+    return PROTOCOLS[name]

@@ -1,0 +1,123 @@
+"""Models × datasets × seeds."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from dgl_hvgae.benchmark.contenders import OwnModel, fit_model, own_scorer
+from dgl_hvgae.benchmark.journal import Journal
+from dgl_hvgae.benchmark.noise import noisy_training
+from dgl_hvgae.benchmark.protocols import Protocol, protocol_named
+from dgl_hvgae.benchmark.published import DEFAULT_DATASETS, default_models, model_config, published_table
+from dgl_hvgae.benchmark.results import FIGURES, Results, summary_row
+from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.evaluation import evaluate
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.task import Task
+from dgl_hvgae.storage.atomic import PathLike
+from dgl_hvgae.storage.checkpoint import job_of
+
+
+@dataclass(frozen=True)
+class Cell:
+    protocol: Protocol
+    dataset: str
+    data: Dataset
+    model: str
+    how: TrainConfig | OwnModel
+    noise: float
+    published: Mapping[str, Any]
+
+    def job(self, seed: int) -> dict[str, Any]:
+        config = self.how if isinstance(self.how, TrainConfig) else TrainConfig(f"own function {self.model}")
+        return {"protocol": self.protocol.name, "noise": self.noise, **job_of(self.data, replace(config, seed=seed))}
+
+    def measure(self, seed: int) -> dict[str, Any]:
+        task = replace(Task.of(self.data), data=noisy_training(self.data, self.noise, seed))
+        started = time.perf_counter()
+        if isinstance(self.how, TrainConfig):
+            scorer = fit_model(task, replace(self.how, seed=seed)).scorer(task.data)
+        else:
+            scorer = own_scorer(self.model, self.how, task, seed)
+        seconds = time.perf_counter() - started
+        overall = evaluate(self.data, scorer, negatives=self.protocol.negatives, baselines=False, audit=False).overall
+        return {**{name: overall[name] for name in (*FIGURES, "test_links")}, "seconds": seconds}
+
+
+def benchmark(
+    datasets: str | Sequence[Any] | Mapping[str, Any] = DEFAULT_DATASETS,
+    models: str | Sequence[str] | Mapping[str, str | TrainConfig | OwnModel] = (),
+    *,
+    protocol: str = "strict",
+    runs: int | None = None,
+    noise: Sequence[float] = (0.0,),
+    output: PathLike | None = None,
+    force: bool = False,
+    progress: bool = False,
+) -> Results:
+    """Train each model on each dataset with the seeds 0 to `runs` - 1, on one split, and judge it on the test links.
+
+    `datasets` are names or paths, or map a label to anything that `load_dataset` takes. `models` are names, or map a
+    label to a name, a `TrainConfig` or a function `(task, seed)`; the default is the dataset's published models and
+    ours. `noise` lists shares of training links to replace with random ones. The folder `output` gets the tables and
+    each finished run, which a later call reuses unless `force` is set; a function is known there by its label alone.
+    """
+    rules = protocol_named(protocol)
+    runs = rules.runs if runs is None else runs
+    if runs < 1:
+        raise InputError(f"runs must be 1 or more; got {runs}.")
+    if not (noise and all(0 <= share < 1 for share in noise)):
+        raise InputError(f"Each share of noise must be at least 0 and below 1; got {list(noise)}.")
+    cells = _cells(rules, _labelled(datasets), _labelled(models), list(dict.fromkeys(map(float, noise))))
+    journal = Journal(None if output is None else Path(output))
+
+    rows, reused = [], 0
+    with tqdm(total=len(cells) * runs, unit="run", leave=False, disable=not progress) as bar:
+        for cell in cells:
+            bar.set_description(f"{cell.dataset}, {cell.model}")
+            measured = []
+            for seed in range(runs):
+                job = cell.job(seed)
+                figures = None if force else journal.find(job)
+                reused += figures is not None
+                if figures is None:
+                    figures = cell.measure(seed)
+                    journal.record(job, figures)
+                measured.append(figures)
+                bar.update()
+            rows.append(summary_row(cell.dataset, cell.model, cell.noise, measured, cell.published))
+    results = Results(rules, rows, reused)
+    if output is not None:
+        results.save(output)
+    return results
+
+
+def _labelled(given: Any) -> Mapping[str, Any]:
+    if isinstance(given, Mapping):
+        return given
+    items = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        raise InputError("A dataset or model that is not a name needs a label: pass a dict such as {'mine': ...}.")
+    return {str(item): item for item in items}
+
+
+def _cells(rules: Protocol, datasets: Mapping[str, Any], models: Mapping[str, Any], noise: list[float]) -> list[Cell]:
+    """Every name is checked and every dataset read here, before the first run."""
+    if not datasets:
+        raise InputError("Name at least one dataset.")
+    cells = []
+    for dataset, source in datasets.items():
+        name = source if isinstance(source, str) else ""
+        contenders = models or _labelled(default_models(name))
+        plans = {
+            model: model_config(how, name, rules) if isinstance(how, str) else how for model, how in contenders.items()
+        }
+        data, table = rules.load(source), published_table(name)
+        cells += [Cell(rules, dataset, data, *plan, share, table) for plan in plans.items() for share in noise]
+    return cells
