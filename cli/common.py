@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dgl_hvgae.config import SPLIT_KINDS, SplitConfig
-from hvgae_cli.screen import printable
+from dgl_hvgae.text import printable
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.predictor import Predictor

@@ -18,5 +18,5 @@ def command(run: Path, node_type: str | None, newer: str | None, output: Path | 
 
     The columns are type, id, name where there are names, mu_0, mu_1, ... and sigma_0, sigma_1, ...
     """
-    check_output(output)
+    check_output(output, newer)
     deliver(common.open_predictor(run, newer).embed_blocks(node_type), output)

@@ -54,7 +54,7 @@ def command(
     options = {name: value for name, value in common.given(options).items() if value is not False and value != ()}
     if pairs and options.keys() & LIST_OPTIONS:
         raise click.UsageError("--pairs names both ends. Leave out --top-k, --coverage, --source, --target, --reverse.")
-    check_output(output)
+    check_output(output, pairs, newer)
     predictor = common.open_predictor(run, newer)
     if pairs:
         deliver(predictor.predict_pairs_blocks(relation, pairs, **options), output)

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from dgl_hvgae.text import printable
 from hvgae_cli import common
-from hvgae_cli.screen import aligned, printable
+from hvgae_cli.screen import aligned
 
 MOST_RELATIONS_SHOWN = 40
 

@@ -1,6 +1,5 @@
 """Tables for people to read."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,13 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dgl_hvgae.text import printable
+
 if TYPE_CHECKING:
     import pyarrow as pa
-
-
-def printable(text: str, keep: str = "") -> str:
-    """With control characters spelled out, so that an id cannot move the cursor or recolour the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: found[0] if found[0] in keep else repr(found[0])[1:-1], text)
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
@@ -29,12 +25,14 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
-def check_output(output: Path | None) -> None:
-    """Refuse an unknown format before the work starts."""
+def check_output(output: Path | None, *inputs: Path | str | None) -> None:
+    """Refuse an unknown format, or writing over an input, before the work starts."""
     from dgl_hvgae.storage.tables import table_writer
 
     if output is not None:
         table_writer(output)
+        if any(each and Path(each).resolve() == output.resolve() for each in inputs):
+            raise click.UsageError(f"{output} is also an input. Write to another file.")
 
 
 def deliver(blocks: "Iterable[pa.Table]", output: Path | None) -> None:

@@ -9,8 +9,8 @@ import click
 
 from dgl_hvgae.config import DEFAULT_MODEL, DEVICES, LOSSES
 from dgl_hvgae.registry import MODELS
+from dgl_hvgae.text import printable
 from hvgae_cli import common
-from hvgae_cli.screen import printable
 from hvgae_cli.settings import train_config
 
 MODEL_LIST = "\b\nModels:\n" + "\n".join(f"  {name:13}{entry.summary}" for name, entry in MODELS.items())
@@ -55,12 +55,18 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
 
     from dgl_hvgae.api.loading import load_dataset
     from dgl_hvgae.api.training import is_first_process, train_run
+    from dgl_hvgae.storage.checkpoint import checkpoint_path
 
     read = load_dataset(source)
     data, split_notes = common.split_as_asked(read, targets, split if read.split else {**split, "seed": config.seed})
     if is_first_process():
         common.print_notes([*(() if read.split else read.notes), *split_notes])
-    trained = train_run(data, config, output, resume=resume, force=force, progress=sys.stderr.isatty())
+    try:
+        trained = train_run(data, config, output, resume=resume, force=force, progress=sys.stderr.isatty())
+    except KeyboardInterrupt:
+        if checkpoint_path(output).exists():
+            click.echo("\nThe same command with --resume continues from the checkpoint.", err=True, nl=False)
+        raise
     if trained is None:
         return
     evaluation = trained.evaluate(baselines=False, audit=False)

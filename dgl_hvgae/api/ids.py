@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,9 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.storage.formulas import escape_formulas
+
+if TYPE_CHECKING:
+    from dgl_hvgae.readers.table import Table
 
 Ids = str | int | Iterable[Any]
 ENDS = ("source", "target")
@@ -30,41 +33,45 @@ def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
 
 
 def pair_rows(data: Dataset, relation: Relation, pairs: Any) -> tuple[Ints, Ints]:
-    """The rows of both ends of each pair, from a file or a DataFrame with the columns `source` and `target`."""
-    from dgl_hvgae.readers import tables
+    """The rows of both ends of each pair, from a file, a DataFrame or (source, target) tuples."""
+    table = _pair_table(pairs)
+    is_text_file = isinstance(pairs, str | os.PathLike) and not str(pairs).lower().endswith((".parquet", ".xlsx"))
+    source, target = (
+        _column_rows(data, node_type, table, end, is_text_file)
+        for end, node_type in zip(ENDS, relation.ends(), strict=True)
+    )
+    return source, target
+
+
+def _pair_table(pairs: Any) -> "Table":
+    from dgl_hvgae.readers.tables import frame_table, read_table
 
     if isinstance(pairs, str | os.PathLike):
-        table = tables.read_table(pairs, ENDS)
-    else:
-        table = tables.frame_table(_as_frame(pairs), "The pairs", ENDS)
-
-    def rows_of(end: str, node_type: str) -> Ints:
-        nodes, ids = data.nodes[node_type], table.filled(end)
-        rows = nodes.rows(ids)
-        if isinstance(pairs, str | os.PathLike) and (escaped := escape_formulas(nodes.ids)) is not nodes.ids:
-            unescaped = Nodes(escaped).rows(ids)
-            twins = np.isin(rows, nodes.rows(escaped.filter(pa.compute.not_equal(escaped, nodes.ids)))) & (rows >= 0)
-            if str(pairs).lower().endswith((".csv", ".tsv", ".gz")):
-                table.refuse(
-                    twins,
-                    lambda row: f"{ids[row].as_py()!r} is an id both with and without its apostrophe",
-                    "Give the pairs as Parquet or xlsx.",
-                )
-            rows = np.where(rows < 0, unescaped, rows)
-        if np.any(rows < 0):
-            value = ids[int(rows.argmin())].as_py()
-            table.refuse(
-                rows < 0, lambda _: f"there is no {node_type} with the id {value!r}", _remedy(data, node_type, value)
-            )
-        return rows
-
-    return rows_of("source", relation.source_type), rows_of("target", relation.target_type)
+        return read_table(pairs, ENDS)
+    if not hasattr(pairs, "columns"):
+        rows = list(pairs)
+        if any(isinstance(row, str) or len(row) != len(ENDS) for row in rows):
+            raise InputError("Each pair must be a (source, target) tuple of ids.")
+        pairs = pa.table({end: pa.array([str(row[at]) for row in rows], pa.string()) for at, end in enumerate(ENDS)})
+    return frame_table(pairs, "The pairs", ENDS)
 
 
-def _as_frame(pairs: Any) -> Any:
-    import pandas as pd
-
-    return pairs if isinstance(pairs, pd.DataFrame) else pd.DataFrame(list(pairs), columns=list(ENDS), dtype=str)
+def _column_rows(data: Dataset, node_type: str, table: "Table", end: str, may_be_escaped: bool) -> Ints:
+    nodes, ids = data.nodes[node_type], table.filled(end)
+    rows = nodes.rows(ids)
+    if may_be_escaped and (escaped := escape_formulas(nodes.ids)) is not nodes.ids:
+        first, last = Nodes(escaped).rows(ids), len(nodes) - 1 - Nodes(escaped[::-1]).rows(ids)
+        table.refuse(
+            (first >= 0) & (first != last),
+            lambda row: f"{ids[row].as_py()!r} is an id both with and without its apostrophe",
+            "Give the pairs as Parquet or xlsx.",
+        )
+        rows = np.where(rows < 0, first, rows)
+    if np.any(rows < 0):
+        value = ids[int(rows.argmin())].as_py()
+        problem = f"there is no {node_type} with the id {value!r}"
+        table.refuse(rows < 0, lambda _: problem, _remedy(data, node_type, value))
+    return rows
 
 
 def _remedy(data: Dataset, node_type: str, value: str) -> str:

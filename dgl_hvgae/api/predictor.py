@@ -101,6 +101,13 @@ class Predictor:
     def embed_blocks(self, node_type: str | None = None) -> Iterator[pa.Table]:
         return embedding_tables(self.model, self.data, node_type)
 
+    def sample(self, seed: int = 0) -> Any:
+        """A `dgl.heterograph` whose target links are drawn from the model, about as many as there are now."""
+        from dgl_hvgae.scoring.generation import draw_dataset
+
+        trained = self.trained
+        return draw_dataset(self.data, self.scorer, trained.targets, trained.calibration.preference, seed).graph
+
     def _answers(self, relation: Relation, columns: dict[str, Any]) -> Answers:
         return Answers(self, relation, with_options(Columns(), columns))
 

@@ -1,6 +1,6 @@
 """A model together with the data and the settings that it was trained with."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from dgl_hvgae.api.loading import load_dataset
@@ -60,6 +60,9 @@ class TrainedModel(Predictor):
         """Figures on the test links. `options` are those of `dgl_hvgae.evaluation.evaluate`."""
         from dgl_hvgae.evaluation import evaluate
 
+        if options.get("baselines", True):
+            samples = partial(self.model.sampled_scorers, self.data.training, seed=self.config.seed)
+            options = {"calibration": self.calibration, "samples": samples, **options}
         return evaluate(self.data, self.held_out_scorer, **options)
 
     def with_data(self, source: Any) -> Predictor:

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from dgl_hvgae.api.loading import load_dataset, load_model
@@ -11,7 +10,7 @@ from dgl_hvgae.api.trained import TrainedModel
 from dgl_hvgae.config import DEFAULT_MODEL, SplitConfig, TrainConfig, with_options
 from dgl_hvgae.errors import HvgaeWarning, StorageError
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.schema import RelationLike
+from dgl_hvgae.graph.schema import Relation, RelationLike
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.registry import model_entry
@@ -40,7 +39,7 @@ def fit(
     data = load_dataset(source)
     if split is None and data.split is None:
         split = SplitConfig(seed=config.seed)
-    data = split_dataset(data, split, [targets] if isinstance(targets, str) else targets)
+    data = split_dataset(data, split, [targets] if isinstance(targets, str | Relation) else targets)
     return _train(data, config, Session(progress))
 
 
@@ -91,7 +90,7 @@ def _train(data: Dataset, config: TrainConfig, session: Session) -> TrainedModel
 
 def _finished(data: Dataset, config: TrainConfig, path: PathLike) -> TrainedModel | None:
     """The run at `path` if it is this very job's, as after a kill that came just after it was written."""
-    if not is_stored(Path(path)):
+    if not is_stored(path):
         return None
     try:
         trained = load_model(path)

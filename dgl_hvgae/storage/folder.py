@@ -37,6 +37,13 @@ def is_stored(path: PathLike) -> bool:
     return (Path(path) / MANIFEST).is_file()
 
 
+def check_not_stored(path: PathLike) -> None:
+    """Refuse to write over one of the files that make up a dataset or a run."""
+    file = Path(path).resolve()
+    if (manifest := _manifest(file.parent)) and file.name in (MANIFEST, *manifest["files"]):
+        raise StorageError(f"{path} is part of a {manifest['kind']}. Choose another name.")
+
+
 def read_folder(path: PathLike, kinds: tuple[str, ...] = KINDS) -> Files:
     """The content of every file in the manifest. The bytes that were checked are the bytes that get parsed."""
     folder = Path(path)
@@ -94,7 +101,7 @@ def _damaged(path: Path, reason: str) -> StorageError:
 def _manifest(folder: Path) -> dict[str, Any] | None:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
         return None
     if not (isinstance(manifest, dict) and manifest.get("kind") in KINDS and isinstance(manifest.get("files"), dict)):
         return None
@@ -117,7 +124,7 @@ def _check_free(folder: Path, shown: PathLike, kind: str, force: bool) -> None:
     if manifest is None or manifest["kind"] != kind:
         raise StorageError(f"{shown} exists and is not a {kind}, so not even --force replaces it. Choose another name.")
     if not force:
-        raise StorageError(f"{shown} exists. Replace it with --force, or choose another name.")
+        raise StorageError(f"{shown} exists. Replace it with --force (force=True in Python), or choose another name.")
 
 
 def _stage(staging: Path, kind: str, files: Files) -> None:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.storage.atomic import PathLike, replacing
+from dgl_hvgae.storage.folder import check_not_stored
 from dgl_hvgae.storage.formulas import escape_formulas
 
 SHEET_ROWS = 1_048_575  # below the header
@@ -25,6 +26,7 @@ Blocks = Iterable[pa.Table]
 def write_table(blocks: Blocks, path: PathLike) -> None:
     """Write blocks with the same columns, whole or not at all. There must be at least one, which may be empty."""
     writer = table_writer(path)
+    check_not_stored(path)
     with replacing(path) as temporary:
         writer(blocks, temporary)
 

@@ -1,0 +1,64 @@
+"""hvgae doctor"""
+
+import platform
+import sys
+from importlib import metadata
+from typing import Any
+
+import click
+
+from dgl_hvgae import __version__
+from dgl_hvgae.errors import InstallError
+from hvgae_cli import common
+
+LIBRARIES = ("torch", "dgl", "numpy", "scipy", "numba", "pyarrow", "duckdb", "pandas", "scikit-learn")
+
+
+@click.command("doctor", epilog=common.examples("hvgae doctor"))
+@common.json_option
+def command(as_json: bool) -> None:
+    """Print the versions, threads and device in use.
+
+    Fails, with versions that work, if DGL does not load beside this torch.
+    """
+    facts: dict[str, Any] = {
+        "hvgae": __version__,
+        "python": f"{platform.python_version()} at {sys.executable}",
+        "system": platform.platform(),
+        **{name: _version(name) for name in LIBRARIES},
+    }
+    try:
+        facts.update(_in_use())
+    finally:
+        if as_json:
+            common.print_json(facts)
+        else:
+            click.echo("\n".join(f"{name:15}{value}" for name, value in facts.items()))
+
+
+def _version(name: str) -> str:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _in_use() -> dict[str, Any]:
+    from dgl_hvgae.compat import dgl
+
+    # isort: split
+    import numba
+    import psutil
+    import torch
+
+    try:
+        dgl.ops.copy_u_sum(dgl.graph(([0], [1])), torch.ones(2, 1))
+    except dgl.DGLError as error:
+        raise InstallError(f"DGL loads but cannot pass a message: {error}") from error
+    memory = psutil.virtual_memory()
+    return {
+        "torch_threads": torch.get_num_threads(),
+        "numba_threads": numba.get_num_threads(),
+        "memory": f"{memory.available / 1e9:.1f} of {memory.total / 1e9:.1f} GB free",
+        "device": "cuda" if torch.cuda.is_available() else "cpu",
+    }
