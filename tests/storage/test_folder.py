@@ -1,0 +1,155 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from dgl_hvgae.errors import StorageError
+from dgl_hvgae.storage.folder import MANIFEST, claimed, read_folder
+
+OLD, NEW = {"a": b"old a", "b": b"old b"}, {"a": b"new a", "c": b"new c"}
+
+# Replaces a folder, and kills itself just before the n-th change that it would make to the file system.
+KILLED_WRITER = f"""
+import os, signal, sys
+import filelock
+from dgl_hvgae.storage.folder import claimed
+left = int(sys.argv[2])
+def count(event, arguments):
+    global left
+    if event in ("open", "os.mkdir", "os.rename", "os.remove", "os.rmdir"):
+        left -= 1
+        if left == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+with claimed(sys.argv[1], "run", force=True) as publish:
+    sys.addaudithook(count)
+    publish({NEW!r})
+"""
+
+
+def write(path, files, kind="run", force=False):
+    with claimed(path, kind, force) as publish:
+        publish(files)
+
+
+def names(folder):
+    return sorted(entry.name for entry in folder.iterdir())
+
+
+def test_a_folder_reads_back_and_leaves_nothing_beside_it(tmp_path):
+    write(tmp_path / "deep" / "run", OLD)
+    assert read_folder(tmp_path / "deep" / "run") == OLD
+    assert names(tmp_path / "deep") == ["run"]
+
+
+def test_only_force_replaces_and_the_users_own_files_stay(tmp_path):
+    run = tmp_path / "run"
+    write(run, OLD)
+    (run / "notes").mkdir()
+    (run / "notes" / "mine.txt").write_text("mine")
+    with pytest.raises(StorageError, match="--force"):
+        write(run, NEW)
+    assert read_folder(run) == OLD
+    write(run, NEW, force=True)
+    assert read_folder(run) == NEW
+    assert names(run) == ["a", "c", MANIFEST, "notes"]
+    assert (run / "notes" / "mine.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("occupant", ["file", "folder", "foreign manifest", "dataset"])
+def test_force_replaces_nothing_but_our_own_kind_of_folder(tmp_path, occupant):
+    path = tmp_path / "taken"
+    if occupant == "file":
+        path.write_text("mine")
+    elif occupant == "dataset":
+        write(path, OLD, "dataset")
+    else:
+        path.mkdir()
+        (path / (MANIFEST if occupant == "foreign manifest" else "mine.txt")).write_text("{}")
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+    with pytest.raises(StorageError, match="not a run"):
+        write(path, NEW, force=True)
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
+
+
+def test_an_empty_folder_is_free_and_a_link_is_followed(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    write(tmp_path / "link", OLD)
+    assert (tmp_path / "link").is_symlink()
+    assert read_folder(tmp_path / "real") == OLD
+
+
+def test_a_folder_that_appears_during_the_work_is_not_replaced(tmp_path):
+    with pytest.raises(StorageError, match="exists"), claimed(tmp_path / "run", "run", force=True) as publish:
+        (tmp_path / "run").mkdir()
+        (tmp_path / "run" / "mine.txt").write_text("mine")
+        publish(NEW)
+    assert names(tmp_path) == ["run"]
+    assert names(tmp_path / "run") == ["mine.txt"]
+
+
+def test_a_second_writer_is_refused_at_once(tmp_path):
+    with claimed(tmp_path / "run", "run") as publish:
+        second = subprocess.run([sys.executable, "-c", KILLED_WRITER, tmp_path / "run", "0"], capture_output=True)
+        publish(OLD)
+    assert b"Another command is writing" in second.stderr
+    assert read_folder(tmp_path / "run") == OLD
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX signals")
+def test_a_kill_at_every_step_of_a_replacement_loses_nothing(tmp_path):
+    outcomes = []
+    for step in range(1, 100):
+        run = tmp_path / str(step) / "run"
+        write(run, OLD)
+        (run / "mine.txt").write_text("mine")
+        status = subprocess.run([sys.executable, "-c", KILLED_WRITER, run, str(step)]).returncode
+        if status != -signal.SIGKILL:
+            break
+        assert not run.exists() or read_folder(run) in (OLD, NEW)
+        with claimed(run, "run", force=True):  # the next writer tidies up
+            outcomes.append(read_folder(run))
+        assert (run / "mine.txt").read_text() == "mine"
+        assert names(run.parent) == ["run"]
+    assert status == 0
+    assert outcomes[0] == OLD and outcomes[-1] == NEW
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a", b"old", "run/a is damaged"),
+        ("a", b"old A", "run/a is damaged"),
+        ("b", None, "run/b is damaged: it is missing"),
+        (MANIFEST, b'{"kind": "ru', f"run/{MANIFEST} is damaged"),
+        (MANIFEST, b"[]", f"run/{MANIFEST} is damaged"),
+        (MANIFEST, None, f"has no {MANIFEST}"),
+    ],
+)
+def test_damage_is_refused_by_name(tmp_path, name, content, message):
+    write(tmp_path / "run", OLD)
+    file = tmp_path / "run" / name
+    file.unlink() if content is None else file.write_bytes(content)
+    with pytest.raises(StorageError, match=message):
+        read_folder(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"format_version": "1"}, "no format version"),
+        ({"files": {"../a": "0"}}, "damaged"),
+        ({"files": {}}, "does not list a"),
+        ({"kind": "dataset"}, "is a dataset, not a run"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_is_refused(tmp_path, change, message):
+    write(tmp_path / "run", OLD)
+    manifest = tmp_path / "run" / MANIFEST
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), **change}))
+    with pytest.raises(StorageError, match=message):
+        read_folder(tmp_path / "run", ("run",))["a"]
