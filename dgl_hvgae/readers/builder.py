@@ -1,81 +1,127 @@
 """From rows of ids to a dataset. Ids are sorted, so the order of the rows does not matter."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.arrays import Features, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Links, merge_links
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.readers.table import counted
-
-
-@dataclass(frozen=True, eq=False)
-class EdgeRows:
-    source: pa.ChunkedArray
-    target: pa.ChunkedArray
-    weight: Floats | None = None
-    time: Floats | None = None
-    given_part: Ints | None = None
-    directed: bool | None = None
-
-    def taking(self, rows: Ints) -> "EdgeRows":
-        columns = {name: getattr(self, name) for name in ("source", "target", "weight", "time", "given_part")}
-        return replace(self, **{name: column.take(rows) for name, column in columns.items() if column is not None})
+from dgl_hvgae.readers import limits
+from dgl_hvgae.readers.edge_rows import EdgeRows, concatenated
+from dgl_hvgae.readers.table import TEXT, as_mask, counted, distinct, joined, listed
 
 
 @dataclass
 class GraphBuilder:
+    """`like` is the dataset of a run, whose attribute encoders are reused."""
+
     name: str
-    edges: dict[Relation, EdgeRows] = field(default_factory=dict)
+    like: Dataset | None = None
+    nodes: dict[str, Nodes] = field(default_factory=dict)  # from node tables; edges may add more
+    edges: dict[Relation, list[EdgeRows]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def add_edges(self, relation: Relation, rows: EdgeRows) -> None:
+        if len(rows):
+            self.edges.setdefault(relation, []).append(rows.complete(relation))
+
     def build(self) -> Dataset:
-        ends: dict[str, list[pa.ChunkedArray]] = defaultdict(list)
-        relations = sorted(self.edges)
-        for relation in relations:
-            ends[relation.source_type].append(self.edges[relation].source)
-            ends[relation.target_type].append(self.edges[relation].target)
+        if not self.edges:
+            raise InputError(f"{self.name}: the graph has no links. Add at least one.")
+        rows = {relation: concatenated(relation, self.edges[relation]) for relation in sorted(self.edges)}
+        columns: dict[str, list[pa.ChunkedArray]] = defaultdict(list)
+        for relation, own in rows.items():
+            columns[relation.source_type].append(own.source)
+            columns[relation.target_type].append(own.target)
+        for node_type, table in self.nodes.items():
+            columns[node_type].append(pa.chunked_array([table.ids.cast(TEXT)]))
+        limits.check_limit(self.name, len(columns), limits.NODE_TYPES, "node types", "Check the columns of types.")
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            numbered = dict(zip(ends, pool.map(_number, ends.values()), strict=True))
-            rows = {node_type: iter(columns) for node_type, (_, columns) in numbered.items()}
-            pairs = [(next(rows[relation.source_type]), next(rows[relation.target_type])) for relation in relations]
-            links = dict(zip(relations, pool.map(self._merge, relations, pairs), strict=True))
-        nodes = {node_type: Nodes(numbered[node_type][0]) for node_type in sorted(numbered)}
-        return Dataset(nodes, links, self.name, (*self.notes, *self._merge_notes(links)))
-
-    def _merge(self, relation: Relation, pair: tuple[Ints, Ints]) -> Links:
-        rows = self.edges[relation]
-        return merge_links(
-            *pair,
-            within_type=relation.within_type,
-            directed=rows.directed,
-            weight=rows.weight,
-            time=rows.time,
-            given_part=rows.given_part,
-        )
-
-    def _merge_notes(self, links: dict[Relation, Links]) -> Iterable[str]:
+            numbered = dict(zip(columns, pool.map(_number, columns.values()), strict=True))
+            ends = [[next(numbered[node_type][1]) for node_type in relation.ends()] for relation in rows]
+            links = dict(zip(rows, pool.map(_merge, rows, rows.values(), ends), strict=True))
+        nodes = {node_type: self._placed(node_type, *numbered[node_type]) for node_type in sorted(numbered)}
         for relation, own in links.items():
-            merged = len(self.edges[relation].source) - len(own)
-            if merged:
-                why = "repeat a link" if own.directed else "repeat a link or list it from its other end"
-                yield f"{relation}: merged {counted(merged, 'row')} that {why}."
+            self.notes += link_notes(relation, len(rows[relation]), own)
+        return Dataset(nodes, links, self.name, tuple(dict.fromkeys([*self.notes, *_near_duplicates(nodes)])))
+
+    def _placed(self, node_type: str, ids: pa.Array, positions: Iterator[Ints]) -> Nodes:
+        if node_type not in self.nodes:
+            return Nodes(ids)
+        origins = np.full(len(ids), -1)
+        origins[next(positions)] = np.arange(len(self.nodes[node_type]))
+        return rearranged(self.nodes[node_type], ids, origins)
 
 
-def _number(columns: list[pa.ChunkedArray]) -> tuple[pa.Array, list[Ints]]:
-    """The sorted distinct ids, and each column as positions among them."""
-    coded = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string()).dictionary_encode()
-    ids = coded.chunks[-1].dictionary
+def _merge(relation: Relation, rows: EdgeRows, ends: list[Ints]) -> Links:
+    return checked_links(
+        relation, *ends, directed=rows.directed, weight=rows.weight, time=rows.time, given_part=rows.split
+    )
+
+
+def checked_links(relation: Relation, source: Ints, target: Ints, **columns: Any) -> Links:
+    """`merge_links`, for a user's weights and times."""
+    with np.errstate(over="ignore"):
+        links = merge_links(source, target, within_type=relation.within_type, **columns)
+    for name, column in (("weight", links.weight), ("time", links.time)):
+        if column is not None and not np.isfinite(column).all():
+            raise InputError(f"'{relation}' has a {name} that is NaN, infinite or too large. Correct it or scale it.")
+    return links
+
+
+def link_notes(relation: Relation, rows: int, links: Links) -> Iterator[str]:
+    if rows > len(links):
+        why = "repeats" if links.directed else "repeats, or the same undirected link from its other end"
+        yield f"{relation}: merged {counted(rows - len(links), 'row')} ({why})."
+    if links.weight is not None and (weightless := np.count_nonzero(links.weight <= 0)):
+        yield f"{relation}: kept {counted(weightless, 'link')} with a weight of 0 or less; every row counts as a link."
+
+
+def rearranged(nodes: Nodes, ids: pa.Array, origins: Ints) -> Nodes:
+    """Nodes `ids`, where node i has the name and features of row `origins[i]` of `nodes`, or none for -1."""
+    names = None if nodes.names is None else nodes.names.take(pa.array(origins, mask=origins < 0))
+    return replace(nodes, ids=ids, names=names, features=_feature_rows(nodes.features, origins))
+
+
+def _feature_rows(features: Features | None, origins: Ints) -> Features | None:
+    if features is None or np.array_equal(origins, np.arange(features.shape[0])):
+        return features
+    known = np.flatnonzero(origins >= 0)
+    entries = np.ones(len(known), np.float32), (known, origins[known])
+    return sp.csr_matrix(entries, shape=(len(origins), features.shape[0])) @ features
+
+
+def _number(columns: list[pa.ChunkedArray]) -> tuple[pa.Array, Iterator[Ints]]:
+    """The sorted distinct ids, and each column in turn as positions among them."""
+    ids, codes = distinct(joined(columns))
     order = pc.sort_indices(ids).to_numpy()
     position = np.empty(len(ids), np.int32)
     position[order] = np.arange(len(ids), dtype=np.int32)
-    rows = position[np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])]
-    return ids.take(order), np.split(rows, np.cumsum([len(column) for column in columns])[:-1])
+    boundaries = np.cumsum([len(column) for column in columns])[:-1]
+    return ids.take(order).cast(pa.string()), iter(np.split(position[codes], boundaries))
+
+
+def _near_duplicates(nodes: Mapping[str, Nodes]) -> Iterator[str]:
+    for node_type, own in nodes.items():
+        tidy = pc.utf8_trim_whitespace(own.ids)
+        if not pc.all(pc.string_is_ascii(tidy)).as_py():
+            tidy = pc.utf8_normalize(tidy, "NFC")
+        odd = pc.not_equal(tidy, own.ids)
+        if pc.any(odd).as_py():
+            twins = own.ids.filter(odd).filter(as_mask(pc.is_in(tidy.filter(odd), own.ids))).to_pylist()
+            if twins:
+                yield (
+                    f"{node_type}: kept apart {counted(len(twins), 'id')} that only outer spaces or the encoding of "
+                    f"an accent tell from another: {listed(twins, 3)}."
+                )

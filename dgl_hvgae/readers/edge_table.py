@@ -1,25 +1,129 @@
-"""One table of typed edges."""
+"""A table whose rows name their own relation: the five-column edge table, and head/relation/tail triples."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers import limits
-from dgl_hvgae.readers.builder import EdgeRows, GraphBuilder
-from dgl_hvgae.readers.table import Table
+from dgl_hvgae.readers.builder import GraphBuilder
+from dgl_hvgae.readers.edge_rows import EXTRAS, EdgeRows, edge_rows, in_part
+from dgl_hvgae.readers.formats.delimited import Layout, read_rows
+from dgl_hvgae.readers.table import Table, column_key, distinct, is_blank, shown
+from dgl_hvgae.readers.tables import check_file, checked, format_of, read_table
+from dgl_hvgae.readers.values import Spelling
 
 COLUMNS = ("source_type", "source", "relation", "target_type", "target")
+# Other headers for a table without types, by the column that each stands for.
+TRIPLES = (("source", "relation", "target"), ("head", "relation", "tail"), ("subject", "predicate", "object"))
+HEADER_WORDS = (*COLUMNS, *(name for names in TRIPLES for name in names))
+UNTYPED_NODE, UNNAMED_RELATION = "node", "links"
 
 
-def add_edge_table(builder: GraphBuilder, table: Table) -> None:
-    rows = EdgeRows(table.filled("source"), table.filled("target"))
-    builder.notes += [*table.notes, *table.unused_note(COLUMNS)]
-    kinds = [table.filled(name) for name in ("source_type", "relation", "target_type")]
-    groups = (
-        pa.table([*kinds, np.arange(len(table))], names=["a", "b", "c", "row"])
-        .group_by(["a", "b", "c"], use_threads=False)
-        .aggregate([("row", "list")])
+def read_edge_table(path: Path, sheet: str | None = None, is_part: bool = False) -> Table:
+    """The table in a file. Three columns with tabs and no header are triples."""
+    check_file(path, limits.TABLE_BYTES)
+    if format_of(path) == "delimited":
+        # Knowledge graphs write literals such as "Paris"@en, so a quote is part of the id.
+        layout = Layout(path, "\t", TRIPLES[0], quoted=False)
+        head = [row for row in layout.head() if "".join(row).strip()]
+        words = set(map(column_key, HEADER_WORDS))
+        if head and len(head[0]) == 3 and sum(column_key(cell.strip('"')) in words for cell in head[0]) < 2:
+            table = checked(read_rows(layout))
+            # A header's words would not come again further down.
+            if is_part or np.count_nonzero(distinct(table.text("relation"))[1] == 0) > 1:
+                return table.noting("has no header; read as head, relation and tail.")
+    return read_table(path, likely_columns=HEADER_WORDS, sheet=sheet)
+
+
+def edge_columns(table: Table) -> dict[str, str] | None:
+    """The table's column for each of COLUMNS that it needs, if it is an edge table at all."""
+    if table.find("source_type") or table.find("target_type"):
+        return dict(zip(COLUMNS, COLUMNS, strict=True))
+    for names in (*TRIPLES, ("source", None, "target")):
+        if all(table.find(name) for name in names if name):
+            return {role: name for role, name in zip(TRIPLES[0], names, strict=True) if name}
+    return None
+
+
+def add_edge_table(builder: GraphBuilder, table: Table, part: Part | None = None, directed: bool | None = None) -> None:
+    for relation, rows in relation_rows(table, builder.notes):
+        builder.add_edges(relation, replace(in_part(rows, part), directed=directed))
+
+
+def relation_rows(
+    table: Table, notes: list[str], spelling: Spelling | None = None, extras: Mapping[str, str] | None = None
+) -> Iterator[tuple[Relation, EdgeRows]]:
+    """Each relation's rows. `extras` names weight, time and split columns that are called otherwise."""
+    names = edge_columns(table)
+    if names is None:
+        raise InputError(
+            f"{table.label}: an edge table needs a header with {', '.join(COLUMNS)} (or head, relation, tail); "
+            f"found {shown(', '.join(table.names))}. Rename the columns, or describe them in a graph.yaml (hvgae init)."
+        )
+    for name in names.values():
+        table.column(name)
+    optional = {name: table.find(name) for name in EXTRAS} | dict(extras or {})
+    notes += [*table.notes, *table.unused_note([*names.values(), *optional.values()])]
+    rows = edge_rows(
+        table, table.filled(names["source"]), table.filled(names["target"]), optional, spelling or Spelling()
     )
-    limits.check_limit(table.label, len(groups), limits.RELATIONS, "relations", "Check that no column holds ids.")
-    for a, b, c, own in zip(*(groups[name] for name in ("a", "b", "c", "row_list")), strict=True):
-        builder.edges[Relation(a.as_py(), b.as_py(), c.as_py())] = rows.taking(own.values.to_numpy())
+    relations, codes = _relations(table, names)
+    if len(relations) > 1:
+        rows = rows.taking(np.argsort(codes, kind="stable"))
+    ends = np.cumsum(np.bincount(codes))
+    for relation, start, end in zip(relations, [0, *ends], ends, strict=False):
+        yield relation, rows.taking(slice(start, end))
+
+
+def _relations(table: Table, names: Mapping[str, str]) -> tuple[list[Relation], Ints]:
+    """The distinct relations, and the one that each row belongs to."""
+    triples: list[tuple[str, ...]] = [()]
+    codes = np.zeros(len(table), np.int32)
+    for role, default in (("source_type", UNTYPED_NODE), ("relation", UNNAMED_RELATION), ("target_type", UNTYPED_NODE)):
+        if role not in names:
+            triples = [(*triple, default) for triple in triples]
+            continue
+        words, own = _words(table, names[role])
+        pairs, codes = distinct(pa.chunked_array([codes * len(words) + own]))
+        limits.check_limit(table.label, len(pairs), limits.RELATIONS, "relations", "Check the columns' names.")
+        triples = [(*triples[pair // len(words)], words[pair % len(words)]) for pair in pairs.to_pylist()]
+    relations = [Relation(*triple) for triple in triples]
+    _refuse_misspellings(table, relations, codes)
+    return relations, codes.astype(np.uint16)  # NumPy sorts 16 bits by radix
+
+
+def _words(table: Table, name: str) -> tuple[list[str], Ints]:
+    spellings, codes = distinct(table.text(name))
+    if is_blank(spellings).any():
+        table.filled(name)
+    limits.check_limit(
+        table.label, len(spellings), limits.RELATIONS, f"values of {name!r}", "Check that it holds no ids."
+    )
+    words: dict[str, int] = {}
+    tidy = [words.setdefault(unicodedata.normalize("NFC", word.strip()), len(words)) for word in spellings.to_pylist()]
+    return list(words), codes if len(words) == len(tidy) else np.array(tidy, np.int32)[codes]
+
+
+def _refuse_misspellings(table: Table, relations: list[Relation], codes: Ints) -> None:
+    """`User` beside `user` would silently cut one type in two."""
+    first: dict[tuple[object, str], str] = {}
+    for code, relation in enumerate(relations):
+        for scope, word in (
+            ("type", relation.source_type),
+            ("type", relation.target_type),
+            (relation.ends(), relation.name),
+        ):
+            earlier = first.setdefault((scope, unicodedata.normalize("NFKC", word).casefold().rstrip(".")), word)
+            if earlier != word:
+                raise InputError(
+                    f"{table.where((codes == code).argmax())}: {word!r} is also spelled {earlier!r}. "
+                    f"Spell it one way, or give the two clearly different names."
+                )

@@ -1,7 +1,7 @@
 """A table from any format, which can say where each of its rows came from."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError, unknown
 from dgl_hvgae.graph.arrays import Ints, Mask
+
+TEXT = pa.large_string()  # a column may pass the 2 GB of pa.string()
 
 
 def column_key(name: str) -> str:
@@ -26,11 +28,27 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else text[:56] + "...'"
 
 
+def listed(values: Sequence[object], most: int = 8) -> str:
+    return ", ".join(map(shown, values[:most])) + (", ..." if len(values) > most else "")
+
+
+def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """A column's distinct values, and each row's position among them. Nulls count as a value."""
+    chunks = column.dictionary_encode(null_encoding="encode").chunks
+    if not chunks:
+        return pa.array([], column.type), np.empty(0, np.int32)
+    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+
+
+def joined(columns: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
+
+
 def as_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def is_blank(text: pa.ChunkedArray) -> Mask:
+def is_blank(text: pa.Array | pa.ChunkedArray) -> Mask:
     return as_mask(pc.or_kleene(pc.equal(text, ""), pc.utf8_is_space(text)).fill_null(True))
 
 
@@ -74,7 +92,7 @@ class Table:
         """A column as strings, with nulls where it is empty."""
         column = self.column(name)
         try:
-            return column.cast(pa.string())
+            return column.cast(TEXT)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             raise InputError(f"{self.label}: the column {name!r} holds {column.type}, not text or numbers.") from error
 
@@ -101,7 +119,7 @@ class Table:
     def noting(self, note: str) -> "Table":
         return replace(self, notes=(*self.notes, f"{self.label}: {note}"))
 
-    def unused_note(self, used: Sequence[str | None]) -> tuple[str, ...]:
+    def unused_note(self, used: Iterable[str | None]) -> list[str]:
         taken = {self.find(name) for name in used if name}
-        others = [repr(name) for name in self.names if name and name not in taken]
-        return (f"{self.label}: not used: {counted(len(others), 'column')} ({', '.join(others[:12])}).",) * bool(others)
+        others = [name for name in self.names if name and name not in taken]
+        return [f"{self.label}: did not use {counted(len(others), 'column')}: {listed(others)}."] if others else []

@@ -15,76 +15,100 @@ import pyarrow.compute as pc
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.formats.header import ROWS_SEARCHED, find_header
-from dgl_hvgae.readers.table import Table, counted
+from dgl_hvgae.readers.table import TEXT, Table, counted
 
 SEPARATORS = ",\t;|"
+BATCH_ROWS = 50_000
+
+
+class QuoteError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
 class Layout:
     path: Path
     separator: str
-    quoted: bool = True
+    names: Sequence[str] = ()
     skipped: int = 0  # records before the first row of data
-
-    def records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each record with the line that it starts on."""
-        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-        opener = gzip.open if self.is_gzip else open
-        with opener(self.path, "rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-            quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-            lines = iter(lambda: file.readline(limits.LINE_BYTES + 1), "")
-            reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, strict=strict)
-            line = 1
-            try:
-                for record in reader:
-                    yield line, record
-                    line = reader.line_num + 1
-            except csv.Error as error:
-                raise InputError(
-                    f"{self.path}, line {line}: a quote is not closed, or the line is over {limits.LINE_BYTES:,} "
-                    f'bytes. Put a cell that holds a quote inside quotes, and write its own quotes as "".'
-                ) from error
-            except (OSError, EOFError, zlib.error) as error:
-                raise InputError(f"{self.path}: cannot be read ({error}). Copy or export it again.") from error
+    quoted: bool = True
 
     @property
     def is_gzip(self) -> bool:
         return self.path.suffix.lower() == ".gz"
 
+    def records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each record after the skipped ones, with the line that it starts on."""
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        reader = csv.reader(self._lines(), delimiter=self.separator, quoting=quoting, strict=strict)
+        line = 1
+        try:
+            for position, record in enumerate(reader):
+                if position >= self.skipped:
+                    yield line, record
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise QuoteError(
+                f"{self.path}, line {line}: a quote is not closed where its cell ends. "
+                f'Put the whole cell inside quotes, and write its own quotes as "".'
+            ) from error
+
+    def _lines(self) -> Iterator[str]:
+        opener = gzip.open if self.is_gzip else open
+        try:
+            with opener(self.path, "rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+                for number, line in enumerate(iter(lambda: file.readline(limits.LINE_BYTES + 1), ""), 1):
+                    size = len(line.encode())
+                    if size > limits.LINE_BYTES:
+                        where = f"{self.path}, line {number}"
+                        limits.check_limit(where, size, limits.LINE_BYTES, "bytes or more", "Shorten the line.")
+                    yield line
+        except UnicodeEncodeError as error:
+            raise InputError(f"{self.path}, line {number}: not UTF-8 text. Save the file as CSV UTF-8.") from error
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{self.path}: cannot be read ({error}). Copy or export it again.") from error
+
+    def head(self) -> list[list[str]]:
+        return [record for _, record in islice(self.records(), ROWS_SEARCHED)]
+
+    def rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        # As in DuckDB, an empty line is a row only in a table of one column.
+        return (entry for entry in self.records(strict) if entry[1] or len(self.names) == 1)
+
     def locate(self, row: int) -> str:
-        lines = (line for line, record in islice(self.records(), self.skipped, None) if record)
-        return f"line {next(islice(lines, row, None), '?')}"
+        return f"line {next(islice(self.rows(), row, None), '?')[0]}"
 
 
-def read(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Table:
-    layouts = [Layout(path, separator) for separator in SEPARATORS]
-    heads = [[record for _, record in islice(layout.records(), ROWS_SEARCHED)] for layout in layouts]
-    found = [(header, at) for at, head in enumerate(heads) if (header := find_header(head, wanted))]
-    if not found:
+def read(path: Path, wanted: Sequence[str], sheet: str | None = None, has_header: bool = True) -> Table:
+    heads = {separator: Layout(path, separator).head() for separator in SEPARATORS}
+    headers = {separator: header for separator, head in heads.items() if (header := find_header(head, wanted))}
+    if not headers:
         raise InputError(f"{path}: the file is empty. It needs a header and at least one row.")
-    header, at = max(found, key=lambda candidate: candidate[0][:-1])
-    names = heads[at][header.position]
-    _check_text(path, header.position + 1, names)
-    table = read_rows(replace(layouts[at], skipped=header.position + 1), [name.strip() for name in names])
-    if len(names) > 1 and all(
-        name.startswith(" ") or before.endswith(" ") for before, name in zip(names, names[1:], strict=False)
-    ):
+    if not has_header:
+        separator = max(heads, key=lambda separator: sum(len(row) == len(wanted) for row in heads[separator]))
+        return read_rows(Layout(path, separator, wanted))
+    separator = max(headers, key=lambda separator: headers[separator][:-1])
+    position = headers[separator].position
+    names = heads[separator][position]
+    table = read_rows(Layout(path, separator, [name.strip().strip('"') for name in names], position + 1))
+    if len(names) > 1 and all(name.startswith(" ") for name in names[1:]):
         # The header shows that this file pads its separators, so the spaces are not part of the ids.
         trimmed = [pc.utf8_trim(column, " ") for column in table.cells.columns]
         table = replace(table, cells=pa.table(trimmed, names=table.names))
-    above = sum(any(record) for record in heads[at][: header.position])
+    above = sum(any(record) for record in heads[separator][:position])
     return table.noting(f"skipped {counted(above, 'line')} above the header.") if above else table
 
 
-def read_rows(layout: Layout, names: Sequence[str]) -> Table:
-    """Every row after `layout.skipped`, as text. A row of another width is an error."""
+def read_rows(layout: Layout) -> Table:
+    """Every row, as text. A row of another width is an error."""
     import duckdb
 
-    limits.check_limit(str(layout.path), len(names), limits.COLUMNS, "columns", "Export fewer.")
+    limits.check_limit(str(layout.path), len(layout.names), limits.COLUMNS, "columns", "Export fewer.")
     quote = '"' if layout.quoted else ""
+    settings = {"autoinstall_known_extensions": False, "temp_directory": "", "arrow_large_buffer_size": True}
     try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as connection:
+        with duckdb.connect(config=dict(settings)) as connection:  # type: ignore[arg-type]
             connection.execute("SET enable_progress_bar = false")
             rows = connection.read_csv(
                 glob.escape(str(layout.path.resolve())),
@@ -94,32 +118,36 @@ def read_rows(layout: Layout, names: Sequence[str]) -> Table:
                 sep=layout.separator,
                 quotechar=quote,
                 escapechar=quote,
-                columns={f"c{at}": "VARCHAR" for at in range(len(names))},
+                columns={f"c{at}": "VARCHAR" for at in range(len(layout.names))},
                 compression="gzip" if layout.is_gzip else "none",
                 max_line_size=limits.LINE_BYTES,
                 hive_partitioning=False,
             )
             cells = pa.table(rows.limit(limits.ROWS + 1))
-    except (duckdb.Error, OSError, pa.ArrowException) as error:
-        _name_the_fault(layout, len(names))
-        raise InputError(f"{layout.path}: {str(error).splitlines()[0]} Save it again as CSV.") from error
-    return Table(cells.rename_columns(names), str(layout.path), layout.locate)
+    except (duckdb.Error, OSError, pa.ArrowException):
+        try:
+            cells = pa.concat_tables(_checked_batches(layout))
+        except QuoteError:
+            if layout.separator != "\t" or not layout.quoted:
+                raise
+            # In TSV proper, a quote is a character like any other.
+            return read_rows(replace(layout, quoted=False)).noting("read its quotes as part of the text.")
+    return Table(cells.rename_columns(list(layout.names)), str(layout.path), layout.locate)
 
 
-def _name_the_fault(layout: Layout, width: int) -> None:
-    for line, record in islice(layout.records(strict=True), layout.skipped, None):
-        _check_text(layout.path, line, record)
-        if record and len(record) != width:
-            remedy = (
-                f"Put quotes around a cell that holds {layout.separator!r}."
-                if len(record) > width
-                else "Add the missing cells or remove the line."
-            )
-            raise InputError(f"{layout.path}, line {line}: {counted(len(record), 'cell')}, not {width}. {remedy}")
-
-
-def _check_text(path: Path, line: int, record: list[str]) -> None:
-    try:
-        "".join(record).encode()
-    except UnicodeEncodeError as error:
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as CSV UTF-8.") from error
+def _checked_batches(layout: Layout) -> Iterator[pa.Table]:
+    """The rows of a file that DuckDB refused, one by one, to name the faulty line. Mixed line ends are no fault."""
+    width, rows = len(layout.names), layout.rows(strict=True)
+    schema = pa.schema([(str(at), TEXT) for at in range(width)])
+    yield schema.empty_table()
+    while batch := list(islice(rows, BATCH_ROWS)):
+        for line, record in batch:
+            if len(record) != width and "".join(record[width if len(record) > width else 0 :]).strip():
+                remedy = (
+                    f"Put quotes around a cell that holds {layout.separator!r}."
+                    if len(record) > width
+                    else "Add the missing cells or remove the line."
+                )
+                raise InputError(f"{layout.path}, line {line}: {counted(len(record), 'cell')}, not {width}. {remedy}")
+        columns = zip(*((record + [""] * width)[:width] for _, record in batch), strict=True)
+        yield pa.table([pa.array([cell or None for cell in column], TEXT) for column in columns], schema=schema)

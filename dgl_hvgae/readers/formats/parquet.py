@@ -11,7 +11,7 @@ from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.table import Table
 
 
-def read(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Table:
+def read(path: Path, wanted: Sequence[str], sheet: str | None = None, has_header: bool = True) -> Table:
     try:
         with pq.ParquetFile(path) as file:
             limits.check_limit(str(path), file.metadata.num_rows, limits.ROWS, "rows", "Export a part.")

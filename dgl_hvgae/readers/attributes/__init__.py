@@ -1,0 +1,1 @@
+"""Columns of a node table as features, with JSON state that encodes a newer table in the same way."""

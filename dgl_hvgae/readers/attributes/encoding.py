@@ -1,0 +1,74 @@
+"""The kinds of attribute, and a node table's attributes as one matrix."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.arrays import Features
+from dgl_hvgae.readers.attributes import numeric, sentences, tokens
+from dgl_hvgae.readers.attributes.column import Column, Encoder
+from dgl_hvgae.readers.table import Table, counted
+from dgl_hvgae.readers.values import Spelling
+
+ENCODERS = {
+    "number": Encoder(numeric.encode_number),
+    "date": Encoder(numeric.encode_date),
+    "vector": Encoder(numeric.encode_vector, ("file",)),
+    "category": Encoder(tokens.encode_category),
+    "list": Encoder(tokens.encode_list, ("separator",)),
+    "text": Encoder(tokens.encode_text),
+    "sentences": Encoder(sentences.encode_sentences, ("model",)),
+}
+ENCODING_VERSION = 1
+DENSE_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Attribute:
+    column: str
+    kind: str
+    options: Mapping[str, str] = field(default_factory=dict)
+
+
+class Encoded(NamedTuple):
+    features: Features | None
+    encoding: Mapping[str, Any] | None
+    notes: list[str]
+
+
+def saved_attributes(encoding: Mapping[str, Any], current: Sequence[Attribute]) -> list[Attribute]:
+    """The attributes that `encoding` was fitted to, with the options that the newer description gives them."""
+    if encoding.get("version") != ENCODING_VERSION:
+        raise InputError("The run's attributes were encoded by a newer release of hvgae. Upgrade it.")
+    options = {attribute.column: attribute.options for attribute in current}
+    return [
+        Attribute(saved["column"], saved["kind"], options.get(saved["column"], {})) for saved in encoding["columns"]
+    ]
+
+
+def encode_attributes(
+    table: Table, attributes: Sequence[Attribute], spelling: Spelling, saved: Mapping[str, Any] | None = None
+) -> Encoded:
+    """With `saved`, an earlier result's `encoding` for the same attributes, nothing is fitted."""
+    blocks, columns, notes = [], [], []
+    for position, attribute in enumerate(attributes):
+        column = Column(table, attribute.column, spelling, attribute.options)
+        block, state = ENCODERS[attribute.kind].encode(column, saved["columns"][position]["state"] if saved else None)
+        blocks.append(block)
+        columns.append({"column": attribute.column, "kind": attribute.kind, "width": block.shape[1], "state": state})
+        if sp.issparse(block) and (empty := np.count_nonzero(block.getnnz(axis=1) == 0)):
+            notes.append(f"{table.label}: {attribute.column!r} is missing or too rare in {counted(empty, 'row')}.")
+    if not sum(block.shape[1] for block in blocks):
+        return Encoded(None, None, notes)
+    return Encoded(_side_by_side(blocks), {"version": ENCODING_VERSION, "columns": columns}, notes)
+
+
+def _side_by_side(blocks: list[Features]) -> Features:
+    # `size` counts the stored entries of a sparse matrix.
+    if sum(block.size for block in blocks) < DENSE_SHARE * sum(np.prod(block.shape) for block in blocks):
+        return sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr", dtype=np.float32)
+    return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks], dtype=np.float32)

@@ -1,0 +1,1 @@
+"""Sources that already are a graph: other libraries' files and objects."""

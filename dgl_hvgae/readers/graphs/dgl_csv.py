@@ -1,0 +1,65 @@
+"""The folder of DGL's CSVDataset, read as the graph.yaml that says the same."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.links import Part
+from dgl_hvgae.readers.builder import GraphBuilder
+from dgl_hvgae.readers.described import read_described
+from dgl_hvgae.readers.description import parse_description
+from dgl_hvgae.readers.edge_rows import EXTRAS
+from dgl_hvgae.readers.graphs.numbered import MASKS
+from dgl_hvgae.readers.settings import Setting
+from dgl_hvgae.readers.table import TEXT, Table, as_mask
+from dgl_hvgae.readers.tables import read_table
+
+DEFAULT_RELATION = ("_V", "_E", "_V")
+
+
+def read_dgl_csv(meta: Setting, folder: Path, builder: GraphBuilder) -> Dataset:
+    """It uses `feat` on nodes, and `weight`, `time`, `split` and DGL's usual masks on edges."""
+    meta.entries(required=("node_data", "edge_data"))
+    nodes, edges = {}, []
+    for entry in meta["node_data"].each():
+        table, (id_column,) = _table(entry, folder, {"node_id_field": "node_id"})
+        node: dict[str, Any] = {"table": table, "id": id_column, "name": table.find("name")}
+        node["attributes"] = {"feat": "vector"} if table.find("feat") else None
+        nodes[entry["ntype"].optional() or DEFAULT_RELATION[0]] = node
+    for entry in meta["edge_data"].each():
+        table, (source, target) = _table(entry, folder, {"src_id_field": "src_id", "dst_id_field": "dst_id"})
+        triple = [part.text() for part in entry["etype"].each()] or DEFAULT_RELATION
+        if len(triple) != len(DEFAULT_RELATION):
+            entry["etype"].fail("`etype` must be [source type, relation, target type].")
+        table = _split_from_masks(table)
+        ends = {"source": {"type": triple[0], "column": source}, "target": {"type": triple[2], "column": target}}
+        edges.append({"table": table, "relation": triple[1], **ends, **{name: table.find(name) for name in EXTRAS}})
+    described = Setting({"name": meta["dataset_name"].optional(), "nodes": nodes, "edges": edges}, meta.file)
+    return read_described(parse_description(described, folder), builder)
+
+
+def _table(entry: Setting, folder: Path, id_fields: dict[str, str]) -> tuple[Table, list[str]]:
+    entry.entries(required=("file_name",))
+    columns = [entry[key].optional() or default for key, default in id_fields.items()]
+    table = read_table(folder / entry["file_name"].text(), columns)
+    graph_column = table.find(entry["graph_id_field"].optional() or "graph_id")
+    if graph_column and len(table.text(graph_column).unique()) > 1:
+        entry.fail(f"{table.label} holds several graphs, by {graph_column!r}. Keep one.")
+    return table, columns
+
+
+def _split_from_masks(table: Table) -> Table:
+    masks = {name: part for name, part in MASKS.items() if table.find(name)}
+    if not masks or table.find("split"):
+        return table
+    parts = np.full(len(table), Part.TRAIN)
+    for name, part in masks.items():
+        parts[as_mask(pc.match_substring_regex(table.text(name), r"(?i)^\s*(true|1(\.0*)?)\s*$"))] = part
+    words = pa.array([part.name.lower() for part in Part], TEXT).take(parts)
+    used = filter(None, map(table.find, ["train_mask", *masks]))
+    return replace(table, cells=table.cells.drop_columns(list(used)).append_column("split", words))
