@@ -13,6 +13,7 @@ from hvgae_cli.common import examples
 
 # In the order of use. Each is a module of this package that defines `command`, and imports torch only when it runs.
 COMMANDS = (
+    "init",
     "preprocess",
     "train",
     "eval",

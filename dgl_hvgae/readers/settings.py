@@ -42,9 +42,8 @@ class Setting:
 
     def entries(self, allowed: Collection[str] | None = None, required: Collection[str] = ()) -> dict[str, "Setting"]:
         if self and not self.is_mapping:
-            self.fail(
-                f"{self.key} must hold `key: value` lines{f', such as `{next(iter(allowed))}: ...`' if allowed else ''}."
-            )
+            keys = f" The keys are: {', '.join(allowed)}." if allowed else ""
+            self.fail(f"{self.key} must hold `key: value` lines.{keys}")
         for key in self.value or ():
             if allowed is not None and key not in allowed:
                 self[key].fail(unknown("key", str(key), allowed))

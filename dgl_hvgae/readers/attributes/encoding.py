@@ -54,14 +54,15 @@ def encode_attributes(
     table: Table, attributes: Sequence[Attribute], spelling: Spelling, saved: Mapping[str, Any] | None = None
 ) -> Encoded:
     """With `saved`, an earlier result's `encoding` for the same attributes, nothing is fitted."""
-    blocks, columns, notes = [], [], []
+    blocks, columns, gaps = [], [], []
     for position, attribute in enumerate(attributes):
         column = Column(table, attribute.column, spelling, attribute.options)
         block, state = ENCODERS[attribute.kind].encode(column, saved["columns"][position]["state"] if saved else None)
         blocks.append(block)
         columns.append({"column": attribute.column, "kind": attribute.kind, "width": block.shape[1], "state": state})
         if sp.issparse(block) and (empty := np.count_nonzero(block.getnnz(axis=1) == 0)):
-            notes.append(f"{table.label}: {attribute.column!r} is missing or too rare in {counted(empty, 'row')}.")
+            gaps.append(f"{attribute.column!r} in {counted(empty, 'row')}")
+    notes = [f"{table.label}: no known value or shared word for {', '.join(gaps)}."] if gaps else []
     if not sum(block.shape[1] for block in blocks):
         return Encoded(None, None, notes)
     return Encoded(_side_by_side(blocks), {"version": ENCODING_VERSION, "columns": columns}, notes)

@@ -12,7 +12,7 @@ from dgl_hvgae.readers.table import TEXT, Table, as_mask
 
 LIST_SEPARATORS = "|;"
 VECTOR = r"^\[\s*[-+.\deE]+([,\s]+[-+.\deE]+)+\s*\]$"
-FEW_CATEGORIES = 10
+ENCODED_BYTES = r"^[[:graph:]]{100}"
 
 
 def guess_attribute(table: Table, name: str) -> Attribute | None:
@@ -39,11 +39,12 @@ def guess_attribute(table: Table, name: str) -> Attribute | None:
         return Attribute(name, "vector")
     for separator in LIST_SEPARATORS:
         items = pc.utf8_trim_whitespace(pc.list_flatten(pc.split_pattern(text, separator)))
-        if _share(text, f"[{separator}]") >= 0.1 and pc.count_distinct(items).as_py() <= 0.7 * len(items):
+        if _share(text, f"[{separator}]") >= 0.25 and pc.count_distinct(items).as_py() <= 0.7 * len(items):
             return Attribute(name, "list", {"separator": separator})
-    if kinds <= len(text) / 2 or (kinds <= FEW_CATEGORIES and kinds < len(text)):
+    has_words = _share(text, r"\pL.*\s|\s.*\pL|\p{Han}") >= 0.3
+    if kinds <= (0.5 if has_words else 0.8) * len(text) and _share(text, ENCODED_BYTES) < 0.5:
         return Attribute(name, "category")
-    return Attribute(name, "text") if _share(text, r"\pL.*\s|\s.*\pL|\p{Han}") >= 0.3 else None
+    return Attribute(name, "text") if has_words else None
 
 
 def _scalar_kind(table: Table, name: str, text: pa.ChunkedArray) -> str | None:

@@ -1,0 +1,40 @@
+"""hvgae init"""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from dgl_hvgae.errors import StorageError
+from hvgae_cli import common
+from hvgae_cli.screen import printable
+
+
+@click.command("init", epilog=common.examples("hvgae init exports", "hvgae init exports -o shop.yaml"))
+@click.argument("folder", type=click.Path(path_type=Path, exists=True, file_okay=False))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, dir_okay=False, readable=False),
+    help="The .yaml file to write.  [default: FOLDER/graph.yaml]",
+)
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+def command(folder: Path, output: Path | None, force: bool) -> None:
+    """Draft a graph.yaml from a folder of tables.
+
+    It matches ids across the CSV, TSV, Parquet and xlsx files in FOLDER, and says what it guessed.
+    """
+    from dgl_hvgae.readers.drafting.draft import draft_description
+    from dgl_hvgae.storage.atomic import replacing
+
+    output = output or folder / "graph.yaml"
+    if output.suffix.lower() not in (".yaml", ".yml"):
+        raise click.BadParameter("the name must end in .yaml.", param_hint="--output")
+    if output.exists() and not force:
+        raise StorageError(f"{output} exists. Give --force to replace it, or another --output.")
+    draft = draft_description(folder, output.parent)
+    with replacing(output) as temporary:
+        temporary.write_text(draft.as_yaml(), encoding="utf-8")
+    for guess in draft.guesses:
+        click.echo(printable(guess, keep="\n"))
+    click.echo(printable(f"Wrote {output}. Check it, then run: hvgae train {shlex.quote(str(output))} -o run"))

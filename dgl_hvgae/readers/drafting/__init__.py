@@ -1,0 +1,1 @@
+"""Drafts a graph.yaml from a folder of tables, for `hvgae init`."""
