@@ -59,7 +59,7 @@ def _tables(summary: dict[str, Any]) -> str:
     counts += ["withheld"] * any(each["withheld"] for each in relations.values())
     links = [(name, _ends(each), *(each[count] or None for count in counts)) for name, each in relations.items()]
     if len(links) > MOST_RELATIONS_SHOWN:
-        rest = links[MOST_RELATIONS_SHOWN - 1 :]
-        totals = [sum(row[at] or 0 for row in rest) for at in range(2, 2 + len(counts))]
+        rest = list(relations.values())[MOST_RELATIONS_SHOWN - 1 :]
+        totals = [sum(each[count] for each in rest) for count in counts]
         links[MOST_RELATIONS_SHOWN - 1 :] = [(f"({len(rest):,} more)", "", *totals)]
     return f"{aligned(['node type', 'nodes', 'features'], nodes)}\n\n{aligned(['relation', 'ends', *counts], links)}\n"

@@ -77,6 +77,7 @@ def test_unknown_values_are_named(planted_model):
         ({"relation": "like"}, "'like'. Did you mean 'likes'"),
         ({}, "one of: likes, follows, tagged"),
         ({"relation": "likes", "sources": ["user1", "nobody"]}, "no user with the id 'nobody'"),
+        ({"relation": "likes", "sources": "USER1"}, "Did you mean 'user1'"),
         ({"relation": "likes", "sources": "item1"}, "id of the type item"),
         ({"relation": "likes", "sources": "user1", "reverse": True}, "Either"),
         ({"relation": "likes", "top_k": 0}, "1 or more"),

@@ -36,6 +36,14 @@ def test_an_id_with_and_without_its_apostrophe_is_never_guessed(hvgae, tmp_path)
     assert set(pd.read_parquet(tmp_path / "again.parquet").source) == {"=A1", "'=A1", "c", "d"}
 
 
+def test_an_id_that_only_looks_different_is_found_unless_two_look_alike(hvgae, tmp_path):
+    train_on_ids(hvgae, tmp_path, ["Müller A", "e\u0301", "\u00e9", "007"])
+    (tmp_path / "pairs.csv").write_text("Pairs to check\nTarget;Source\n b1;Mu\u0308ller\xa0A \n", encoding="utf-8")
+    assert hvgae("predict run --pairs pairs.csv").stdout.splitlines()[1].startswith("Müller A,b1,")
+    assert "no a with the id" in hvgae("predict run --source 'é '", fails=True).stderr
+    assert "Did you mean '007'?" in hvgae("predict run --source 7", fails=True).stderr
+
+
 def test_a_pair_scores_the_same_alone_among_others_and_reversed(hvgae, planted_run, tmp_path):
     pairs = [(f"user{i}", f"item{j}") for i, j in zip(*random_pairs(120, 90, 1001), strict=True)]
     scores = []
