@@ -1,5 +1,6 @@
 """The `hvgae` command: finds a subcommand, and turns errors and warnings into short messages."""
 
+import gc
 import warnings
 from importlib import import_module
 from typing import Any
@@ -21,9 +22,11 @@ COMMANDS = (
     "embed",
     "benchmark",
     "tune",
+    "figure",
     "doctor",
 )
 INTERRUPTED = 130
+OBJECTS_PER_COLLECTION = 20_000
 
 
 class Commands(click.Group):
@@ -66,4 +69,10 @@ def hvgae() -> None:
 
 
 def main() -> None:
-    hvgae(prog_name="hvgae")
+    # Importing torch makes many objects that live to the end. Searching them for garbage, over and over on
+    # the way in and once more on the way out, would take a third of a short command's time.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    try:
+        hvgae(prog_name="hvgae")
+    finally:
+        gc.freeze()
