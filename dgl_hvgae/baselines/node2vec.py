@@ -1,15 +1,19 @@
 """node2vec (Grover and Leskovec, 2016) and DeepWalk: skip-gram on random walks, then logistic regression."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
+from tqdm import tqdm
 
 from dgl_hvgae.baselines.edge_operators import OPERATORS
 from dgl_hvgae.baselines.table import TableModel
 from dgl_hvgae.baselines.untyped import by_type, untyped_adjacency
+from dgl_hvgae.compat import dgl
 from dgl_hvgae.config import TrainConfig, check_choice, with_options
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.metrics import auc_and_ap
@@ -47,7 +51,7 @@ def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
     from sklearn.linear_model import LogisticRegression
 
     settings = with_options(PRESETS[config.model], config.options)
-    codes = _skip_gram(untyped_adjacency(task.data), settings, config)
+    codes = _skip_gram(untyped_adjacency(task.data), settings, config, session.progress)
     objective, rng = Objective(task, FitSettings(pairs=settings.pairs), config), seeded(config.seed, "regression")
     pairs = objective.pairs
     chosen = rng.permutation(len(pairs))[:MOST_REGRESSION_LINKS]
@@ -67,31 +71,23 @@ def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
     return TableModel(by_type(task.data, codes), best, weights[best])
 
 
-@dataclass(frozen=True, eq=False)
-class _Walks:
-    """The corpus, drawn again for each pass so that it is never held whole. Only linked nodes start a walk."""
-
-    adjacency: sp.csr_matrix
-    settings: WalkSettings
-    seed: int
-
-    def __iter__(self) -> Iterator[list[int]]:
-        import torch
-
-        from dgl_hvgae.compat import dgl
-
-        settings, rng = self.settings, seeded(self.seed, "walks")
-        graph, linked = dgl.from_scipy(self.adjacency), np.flatnonzero(self.adjacency.getnnz(axis=1))
-        for _ in range(settings.walks):
-            for starts in np.array_split(rng.permutation(linked), 1 + len(linked) // WALKS_AT_ONCE):
-                dgl.seed(int(rng.integers(2**31)))
-                # Links go both ways, so no walk ends early and none is padded.
-                yield from dgl.sampling.node2vec_random_walk(
-                    graph, torch.from_numpy(starts), settings.p, settings.q, settings.length - 1
-                ).tolist()
+def _walks(graph: Any, starts: Ints, settings: WalkSettings, seed: int) -> list[list[int]]:
+    """Links go both ways and every start has one, so no walk ends early and none is padded."""
+    threads = dgl.utils.get_num_threads()
+    dgl.utils.set_num_threads(
+        1
+    )  # each of DGL's threads has a random stream of its own, and the seed does not fix which
+    try:
+        dgl.seed(seed)
+        steps = settings.length - 1
+        return dgl.sampling.node2vec_random_walk(
+            graph, torch.from_numpy(starts), settings.p, settings.q, steps
+        ).tolist()
+    finally:
+        dgl.utils.set_num_threads(threads)
 
 
-def _skip_gram(adjacency: sp.csr_matrix, settings: WalkSettings, config: TrainConfig) -> Floats:
+def _skip_gram(adjacency: sp.csr_matrix, settings: WalkSettings, config: TrainConfig, progress: bool) -> Floats:
     """A vector for each node; zeros for one with no link."""
     from gensim.models import Word2Vec
 
@@ -105,7 +101,13 @@ def _skip_gram(adjacency: sp.csr_matrix, settings: WalkSettings, config: TrainCo
     steps = len(linked) * settings.walks * settings.length
     visits = np.ceil(steps * (degrees[linked] / degrees.sum())).astype(int)
     model.build_vocab_from_freq(dict(zip(linked.tolist(), visits.tolist(), strict=True)))
-    model.train(_Walks(adjacency, settings, config.seed), total_words=steps, epochs=config.epochs or 1)
+    graph, rng = dgl.from_scipy(adjacency), seeded(config.seed, "walks")
+    starts = np.concatenate([rng.permutation(linked) for _ in range(settings.walks * (config.epochs or 1))])
+    batches = np.array_split(starts, 1 + len(starts) // WALKS_AT_ONCE)
+    rates = pairwise(np.linspace(model.alpha, model.min_alpha, len(batches) + 1))
+    for batch, (first, last) in zip(tqdm(batches, "walks", leave=False, disable=not progress), rates, strict=True):
+        walks = _walks(graph, batch, settings, int(rng.integers(2**31)))
+        model.train(walks, total_examples=len(walks), epochs=1, start_alpha=first, end_alpha=last)
     codes = np.zeros((len(degrees), settings.dimensions), np.float32)
     codes[model.wv.index_to_key] = model.wv.vectors
     return codes

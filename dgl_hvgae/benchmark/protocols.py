@@ -30,7 +30,7 @@ class Protocol:
 
 STRICT = Protocol(
     "strict",
-    "Protocol strict: features from training links only, negatives of the link's own types, ranks among all candidates.",
+    "Protocol strict: features from training links only, negatives of a link's own types, ranks among all candidates.",
     negatives="typed",
     runs=5,
 )

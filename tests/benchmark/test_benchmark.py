@@ -1,0 +1,131 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dgl_hvgae import save_dataset
+from dgl_hvgae.baselines.han import HanSettings
+from dgl_hvgae.baselines.node2vec import WalkSettings
+from dgl_hvgae.baselines.spectral import SpectralSettings
+from dgl_hvgae.benchmark import Results, benchmark
+from dgl_hvgae.benchmark.noise import noisy_training
+from dgl_hvgae.benchmark.protocols import PUBLISHED, STRICT
+from dgl_hvgae.benchmark.published import default_models, model_config, published_table
+from dgl_hvgae.benchmark.results import FIGURES, summary_row
+from dgl_hvgae.config import TrainConfig, with_options
+from dgl_hvgae.datasets import BUILTIN
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.arrays import pair_keys
+from dgl_hvgae.graph.split import split_dataset
+from dgl_hvgae.models.autoencoder.settings import PRESETS
+from tests.graphs import LIKES, dataset, planted, random_pairs
+
+
+def groups(task, seed):
+    """A user's own model, which knows the planted groups."""
+    return {name: np.eye(6)[np.arange(len(nodes)) % 6] for name, nodes in task.data.nodes.items()}
+
+
+@pytest.mark.filterwarnings("ignore:A spreadsheet would run")
+def test_own_and_registered_models_meet_on_an_own_dataset(tmp_path):
+    models = {"=mine|": groups, "spectral": "spectral", "short": TrainConfig("gae", epochs=2)}
+    results = benchmark({"toy": planted()}, models, runs=2, output=tmp_path)
+    mine, _, short = results.rows
+    assert (mine["auc"] > 0.8, mine["auc_deviation"], short["auc_deviation"] > 0) == (True, 0, True)
+    assert json.loads((tmp_path / "strict.json").read_text()) == results.to_dict()
+    assert f"| toy     | =mine\\|  | {mine['auc']:.3f} ± 0.000 |" in (tmp_path / "strict.md").read_text("utf-8")
+    with (tmp_path / "strict.csv").open() as file:
+        assert [float(row["ndcg@20"]) for row in csv.DictReader(file)] == [row["ndcg@20"] for row in results.rows]
+
+
+def test_an_interrupted_benchmark_repeats_no_finished_run(tmp_path):
+    seeds = []
+
+    def stops_once(task, seed):
+        seeds.append(seed)
+        if len(seeds) == 3:
+            raise KeyboardInterrupt
+        return groups(task, seed)
+
+    def run(data, **settings):
+        return benchmark({"toy": data}, {"mine": stops_once}, runs=3, output=tmp_path, **settings)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(planted())
+    assert (run(planted()).reused, seeds) == (2, [0, 1, 2, 2])
+    next((tmp_path / "runs").iterdir()).write_text('{"figu')
+    assert run(planted()).reused == 2
+    changed = [run(planted(seed=1)), run(planted(), protocol="published"), run(planted(), noise=[0.1])]
+    assert [results.reused for results in (*changed, run(planted(), force=True))] == [0, 0, 0, 0]
+
+
+def test_only_the_published_protocol_leaks_and_it_says_so():
+    data = dataset({"user": 200, "item": 200}, {LIKES: random_pairs(200, 200, 600)}, {"item": np.eye(200, dtype="f")})
+    data = replace(data, nodes={**data.nodes, "user": replace(data.nodes["user"], derived_from=LIKES)})
+    models = {"features": lambda task, _: {name: task.data.features(name) for name in task.data.nodes}}
+    strict, published = (benchmark({"d": data}, models, protocol=name, runs=1) for name in ("strict", "published"))
+    assert strict.rows[0]["auc"] == 0.5
+    assert published.rows[0]["auc"] > 0.95
+    assert ("LEAKS" in str(published), published.to_dict()["leaks"], "LEAKS" in str(strict)) == (True, True, False)
+
+
+def test_noise_replaces_its_share_with_pairs_that_are_no_link():
+    data = split_dataset(planted())
+    for relation, links in noisy_training(data, 0.3, seed=0).links.items():
+        noisy, clean, real = (
+            set(pair_keys(own.source, own.target))
+            for own in (links, data.training.links[relation], data.links[relation])
+        )
+        assert len(noisy - clean) == len(noisy - real) == len(clean - noisy) == round(0.3 * len(clean))
+
+
+def test_the_published_figure_stands_beside_its_cell():
+    runs = [dict.fromkeys((*FIGURES, "seconds", "test_links"), value) for value in (0.9, 0.92)]
+    row = summary_row("cora", "gvae", 0.0, runs, published_table("cora"))
+    assert "| 0.910 ± 0.014 | 0.914 / 0.926 |" in str(Results(PUBLISHED, [row]))
+
+
+@pytest.mark.parametrize("name", [name for name in BUILTIN if published_table(name)])
+def test_every_shipped_setting_is_one_that_its_model_takes(name):
+    defaults = {**PRESETS, "han": HanSettings(), "spectral": SpectralSettings()}
+    for model in default_models(name)[:-1]:
+        options = model_config(model, name, PUBLISHED).options
+        settings = with_options(defaults.get(model.removesuffix("-featureless"), WalkSettings()), options)
+        assert set(options) <= set(vars(settings))
+        assert set(model_config(model, name, STRICT).options) <= {"meta_paths"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"models": ["gvea"]}, "Did you mean 'gvae'"),
+        ({"models": [groups]}, "needs a label"),
+        ({"models": {"mine": lambda task, seed: None}}, "must return a Scorer"),
+        ({"models": {"mine": lambda task, seed: {"user": np.ones((3, 2))}}}, "a row for every node"),
+        ({"runs": 0}, "1 or more"),
+        ({"noise": [30]}, "below 1"),
+        ({"protocol": "loose"}, "Unknown protocol"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        benchmark({"toy": planted()}, **arguments)
+
+
+def test_the_command_prints_one_json_object_and_resumes(hvgae):
+    first, second = (hvgae("benchmark --dataset example --model spectral --runs 2 --json") for _ in range(2))
+    (row,) = json.loads(first.stdout)["results"]
+    assert (row["dataset"], row["model"], row["protocol"], row["runs"]) == ("example", "spectral", "strict", 2)
+    assert row["auc"] > 0.8
+    assert second.stdout == first.stdout
+    assert "2 of the runs were already there" in second.stderr
+
+
+def test_a_figure_is_drawn(hvgae, tmp_path):
+
+    save_dataset(planted(30, 30), "$toy$")
+    hvgae("figure $toy$ --model spectral -o map.svg")
+    assert "$toy$: t-SNE of 72 of 72 nodes" in (tmp_path / "map.svg").read_text()
+    assert "Unknown image format" in hvgae("figure example -o map.txt", fails=True).stderr
