@@ -49,7 +49,7 @@ class OperatorScorer(Scorer):
             return np.add.outer(left @ weights, right @ weights) / 2
         if self.operator == "l1":  # w·|a − b| is the distance where w is positive, less that where it is negative
             positive, negative = (
-                torch.cdist(*(torch.from_numpy(side[:, own] * weights[own]) for side in (left, right)), p=1)
+                torch.cdist(torch.from_numpy((left * weights)[:, own]), torch.from_numpy((right * weights)[:, own]), 1)
                 for own in (weights > 0, weights < 0)
             )
             return (positive - negative).numpy()

@@ -17,7 +17,7 @@ from dgl_hvgae.compat import dgl
 from dgl_hvgae.config import TrainConfig, check_choice, with_options
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.metrics import auc_and_ap
-from dgl_hvgae.graph.arrays import Floats, seeded
+from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder.settings import FitSettings
 from dgl_hvgae.training.objective import Objective
