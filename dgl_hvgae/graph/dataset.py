@@ -89,7 +89,7 @@ class Dataset:
             neighbours = self.adjacency(relation).T.tocsr() if reverse else self.adjacency(relation)
             counts = np.diff(neighbours.indptr)
             neighbours.data /= np.repeat(counts, counts)
-            self._features[node_type] = neighbours @ self.nodes[relation.ends(reverse)[1]].features
+            self._features[node_type] = neighbours @ self.features(relation.ends(reverse)[1])
         return self._features[node_type]
 
     def keeping(self, kept: Mapping[Relation, Mask]) -> "Dataset":
