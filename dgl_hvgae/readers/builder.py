@@ -52,8 +52,8 @@ class GraphBuilder:
             ends = [[next(numbered[node_type][1]) for node_type in relation.ends()] for relation in rows]
             links = dict(zip(rows, pool.map(_merge, rows, rows.values(), ends), strict=True))
         nodes = {node_type: self._placed(node_type, *numbered[node_type]) for node_type in sorted(numbered)}
-        for relation, own in links.items():
-            self.notes += link_notes(relation, len(rows[relation]), own)
+        for relation in links:
+            self.notes += link_notes(relation, len(rows[relation]), links[relation])
         return Dataset(nodes, links, self.name, tuple(dict.fromkeys([*self.notes, *_near_duplicates(nodes)])))
 
     def _placed(self, node_type: str, ids: pa.Array, positions: Iterator[Ints]) -> Nodes:

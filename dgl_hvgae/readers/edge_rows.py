@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,15 +50,15 @@ class EdgeRows:
 
     def complete(self, relation: Relation) -> "EdgeRows":
         """Without the columns that are blank throughout. One that is blank in places is an error."""
-        rows = self
+        blank: dict[str, Any] = {}
         for name in EXTRAS:
             column = getattr(self, name)
             if column is not None and np.isnan(column).all():
-                rows = replace(rows, **{name: None})
+                blank[name] = None
             elif column is not None:
                 problem = f"the {name} is missing, though other rows of '{relation}' have one"
                 self.table.refuse(np.isnan(column), lambda row, problem=problem: problem, "Fill it in.")  # type: ignore[misc]
-        return rows
+        return replace(self, **blank)
 
 
 def edge_rows(

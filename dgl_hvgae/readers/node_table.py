@@ -58,7 +58,7 @@ def one_row_each(table: Table, id_column: str, used: Sequence[str], notes: list[
         table.taking(repeats).refuse(
             np.array([one != other for one, other in zip(later, earlier, strict=True)]),
             lambda row, name=name: (  # type: ignore[misc]
-                f"the id {shown(ids[repeats[row]].as_py())} is also on {table.locate(repeats[row] - 1)}, "
+                f"the id {shown(ids[repeats[row]].as_py())} is also on {table.locate(int(repeats[row]) - 1)}, "
                 f"with another {name!r}"
             ),
             "Keep one row for each id.",

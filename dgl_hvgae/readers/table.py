@@ -19,7 +19,7 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", name).casefold()
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -115,7 +115,8 @@ def _date_formats(example: str) -> list[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when the example contradicts `dayfirst`
         guesses = {guess_datetime_format(example, dayfirst=first and not year_first) for first in (False, True)}
-    found = sorted(guess for guess in guesses if guess)
+    # "May" is a month's name both in full and cut short.
+    found = sorted({form for guess in guesses if guess for form in (guess, guess.replace("%B", "%b"))})
     return ["ISO8601", *(found or SHORT_YEAR_FORMATS)]
 
 

@@ -13,7 +13,6 @@ from dgl_hvgae.readers import values
 from dgl_hvgae.readers.attributes.guess import guess_attribute
 from dgl_hvgae.readers.drafting import words
 from dgl_hvgae.readers.drafting.keys import Found, Reference, is_display_name, match_tables
-from dgl_hvgae.readers.edge_rows import PART_NAMES
 from dgl_hvgae.readers.edge_table import UNTYPED_NODE, edge_columns
 from dgl_hvgae.readers.table import counted, listed
 from dgl_hvgae.readers.tables import FORMATS, format_of, read_table
@@ -66,7 +65,8 @@ def draft_description(folder: Path, base: Path) -> Draft:
 
 
 def _read_tables(folder: Path) -> list[Found]:
-    tables, faults = [], []
+    tables = []
+    faults: list[str] = []
     for path, sheet in _sources(folder, faults):
         try:
             tables.append(Found(path, sheet, read_table(path, sheet=sheet)))
@@ -154,7 +154,7 @@ def _add_edges(draft: Draft, found: Found) -> None:
         draft.guesses.append(f"{_label(found)}: not used; it lists no new type of node, and no pairs of nodes.")
         return
     source, target = (found.references.get(name, Reference(words.bare_subject(name) or UNTYPED_NODE)) for name in ends)
-    relation = "_".join(word for word in words.words(found.stem) if word not in PART_NAMES) or "links"
+    relation = "_".join(words.words(found.stem)[: None if found.part is None else -1]) or "links"
     extras = {key: name for key, name in (("weight", weight), ("time", time), ("split", split)) if name}
     entry = {"relation": relation, "source": _end(ends[0], source), "target": _end(ends[1], target), **extras}
     said = [f"the relation {relation}", _matched(ends[0], source), _matched(ends[1], target)]
@@ -164,7 +164,7 @@ def _add_edges(draft: Draft, found: Found) -> None:
 def _add_entry(draft: Draft, found: Found, entry: Entry, *said: str) -> None:
     """Files named train, valid and test that are described alike become one entry, with their split."""
     location = _location(draft, found)
-    part = next((PART_NAMES[word].name.lower() for word in words.words(found.stem) if word in PART_NAMES), None)
+    part = None if found.part is None else found.part.name.lower()
     if part is not None and "split" not in entry:
         said = (*said, f"its name makes it the {part} part")
         location["table"] = {part: location["table"]}

@@ -8,9 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dgl_hvgae.graph.links import Part
 from dgl_hvgae.readers import values
 from dgl_hvgae.readers.attributes.guess import LIST_SEPARATORS
 from dgl_hvgae.readers.drafting import words
+from dgl_hvgae.readers.edge_rows import PART_NAMES
 from dgl_hvgae.readers.table import Table, as_mask, is_blank
 
 LEAST_MATCH = 0.8
@@ -63,6 +65,11 @@ class Found:
     def subject(self) -> str:
         return words.subject(self.stem) or self.stem
 
+    @property
+    def part(self) -> Part | None:
+        """The side of a split that a name like likes_test.csv stands for."""
+        return next((PART_NAMES[word] for word in words.words(self.stem)[-1:] if word in PART_NAMES), None)
+
     def distinct_values(self, name: str, separator: str | None = None) -> pa.Array:
         seen = values.items(self.table, name, separator)[0].unique()
         return seen.filter(~values.is_marker(seen))
@@ -70,7 +77,7 @@ class Found:
 
 def match_tables(tables: Sequence[Found]) -> None:
     """Sets each table's `node_type` and `references`."""
-    keyed = [found for found in tables if found.key is not None]
+    keyed = [found for found in tables if found.key is not None and found.part is None]
     # Of two tables with the same ids, the one that is named after them, or else the longer, lists the nodes.
     keyed.sort(key=lambda found: (words.subject(str(found.key)) not in ("", found.subject), -len(found.table)))
     owners: list[Found] = []

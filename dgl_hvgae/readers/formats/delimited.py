@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,7 +41,7 @@ class Layout:
     def records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each record after the skipped ones, with the line that it starts on."""
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(self._lines(), delimiter=self.separator, quoting=quoting, strict=strict)
         line = 1
         try:

@@ -1,5 +1,6 @@
 """Spreadsheets: xlsx, xls and ods."""
 
+import warnings
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -36,7 +37,10 @@ def read_sheets(path: Path, only: str | None = None) -> dict[str, list[list[str]
             book = CalamineWorkbook.from_filelike(file)
         if only is not None and only not in book.sheet_names:
             raise InputError(f"{path}: {unknown('sheet', only, book.sheet_names)}")
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if only in (None, name)}
+        with warnings.catch_warnings():
+            # It asks for an argument on merged cells, which its releases for Python 3.10 do not take.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if only in (None, name)}
         return {
             name: [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
             for name, sheet in sheets.items()

@@ -1,0 +1,127 @@
+import json
+
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+
+import dgl_hvgae as hv
+from dgl_hvgae.compat import dgl
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.links import Part
+from dgl_hvgae.readers import read_source
+from tests.graphs import LIKES, planted, random_pairs
+from tests.tables import edge_rows
+
+
+def test_a_dataset_comes_back_from_its_own_dgl_graph():
+    data = planted()
+    again = read_source(data.graph)
+    np.testing.assert_array_equal(again.nodes["item"].features, data.nodes["item"].features)
+    assert again.nodes["item"].ids.to_pylist()[9:11] == ["9", "10"]
+    assert all((again.adjacency(relation) != data.adjacency(relation)).nnz == 0 for relation in data.links)
+
+
+@pytest.mark.parametrize("targets", [(), ("likes",)])
+def test_a_dgl_graphs_reverse_relation_does_not_reveal_held_out_links(targets):
+    source, target = map(torch.tensor, random_pairs(20, 15, 100))
+    graph = dgl.heterograph({tuple(LIKES): (source, target), ("item", "liked_by", "user"): (target, source)})
+    graph.ndata["feat"] = {"user": torch.eye(20).to_sparse(), "item": torch.ones(15, 3, dtype=torch.float64)}
+    data = hv.fit(graph, "h-gvae", targets=targets, epochs=1).data
+    seen = data.training.adjacency(data.relation("liked_by")).T + data.training.adjacency(LIKES)
+    for part in (Part.VALIDATION, Part.TEST):
+        held = data.held_out(LIKES, part)
+        assert len(held) and not seen[held.source, held.target].any()
+
+
+def test_a_plain_dgl_graph_with_masks_weights_and_gaps():
+    graph = dgl.graph(([0, 1, 2], [1, 2, 0]), num_nodes=4, idtype=torch.int32)
+    graph.ndata["feat"], graph.ndata["label"] = torch.tensor([1, float("nan"), 3, 4]), torch.zeros(4)
+    graph.edata.update(weight=torch.tensor([[1], [2], [3]]), val_mask=torch.eye(3)[0], test_mask=torch.eye(3)[2] > 0)
+    data = read_source(graph)
+    (links,) = data.links.values()
+    assert (links.weight.tolist(), links.given_part.tolist()) == ([1, 2, 3], [1, 0, 2])
+    assert data.nodes["_N"].features.tolist() == [[1], [0], [3], [4]]
+    assert graph.ndata["feat"].isnan().any() and len(data.notes) == 2
+    graph.ndata["feat"][0] = float("inf")
+    with pytest.raises(InputError, match="infinite"):
+        read_source(graph)
+
+
+def test_scipy_matrices():
+    (links,) = read_source(sp.csr_matrix([[0, 1], [1, 0]])).links.values()
+    assert (len(links), links.directed, links.weight) == (1, False, None)
+    wide = sp.csr_array([[0, 2, 0], [0, 0, 0]])
+    assert edge_rows(read_source({LIKES: wide})) == [("user", "0", "likes", "item", "1")]
+    with pytest.raises(InputError, match="3 of 'user', not 2"):
+        read_source({LIKES: wide, ("user", "knows", "user"): sp.eye(3)})
+
+
+def test_networkx_and_graphml_agree(tmp_path):
+    graph = nx.MultiGraph()
+    graph.add_node("007", type="user", name="Ann", age=30, pagerank=0.1)
+    graph.add_node("tea", type="item")
+    graph.add_node(7, type="user", name="Bob", age=40, pagerank=0.9)
+    graph.add_edges_from([("007", "tea"), ("tea", 7)], relation="likes", weight=2.0)
+    graph.add_edge(7, "007", relation="knows")
+    nx.write_graphml(graph, tmp_path / "shop.graphml")
+    for data in (read_source(graph), read_source(tmp_path / "shop.graphml")):
+        assert [row[1:3] + row[4:] for row in edge_rows(data)] == [
+            ("007", "knows", "7"), ("007", "likes", "tea"), ("7", "likes", "tea"),
+        ]  # fmt: skip
+        assert data.links[LIKES].weight.tolist() == [2, 2] and not data.links["user", "knows", "user"].directed
+        assert data.nodes["user"].names.to_pylist() == ["Ann", "Bob"]
+        assert [column["column"] for column in data.nodes["user"].encoding["columns"]] == ["age"]
+    assert graph.nodes[7]["type"] == "user"
+
+
+def test_networkx_faults():
+    with pytest.raises(InputError, match="like 1 and '1'"):
+        read_source(nx.Graph([(1, "1")]))
+    with pytest.raises(InputError, match="no links"):
+        read_source(nx.empty_graph(3))
+    with pytest.raises(InputError, match="edge 2 to 3: 'relation' is blank"):
+        read_source(nx.DiGraph([(1, 2, {"relation": "r"}), (2, 3, {})]))
+
+
+def test_an_hgb_folder(write, tmp_path):
+    write("hgb/node.dat", '0\t"Up"\t0\t1,2\n1\tHeat\t0\t3,4\n2\tAnn\t1\n')
+    write("hgb/link.dat", "2\t0\t0\t1.0\n")
+    write("hgb/link.dat.test", "2\t1\t0\t1.0\n")
+    assert edge_rows(read_source(tmp_path / "hgb/link.dat"))[0] == ("1", "2", "0", "0", "0")
+    info = {"node.dat": {"node type": {"0": "movie", "1": "actor"}}, "link.dat": {"0": {"meaning": "actor-movie"}}}
+    write("hgb/info.dat", json.dumps(info))
+    data = read_source(tmp_path / "hgb")
+    assert data.nodes["movie"].features.tolist() == [[1, 2], [3, 4]] and data.nodes["actor"].features is None
+    assert data.nodes["movie"].names.to_pylist() == ['"Up"', "Heat"]
+    assert data.links["actor", "actor-movie", "movie"].given_part.tolist() == [Part.TRAIN, Part.TEST]
+    write("hgb/link.dat", "2\t0\t0\t1.0\n\n2\t9\t0\t1.0\n")
+    with pytest.raises(InputError, match=r"link\.dat, line 3: '9' is not in"):
+        read_source(tmp_path / "hgb")
+
+
+def test_a_dgl_csv_folder(write, tmp_path):
+    write(
+        "csv/meta.yaml",
+        """
+        dataset_name: shop
+        node_data:
+        - {file_name: users.csv, ntype: user}
+        - {file_name: items.csv, ntype: item, node_id_field: sku}
+        edge_data:
+        - {file_name: likes.csv, etype: [user, likes, item]}
+        """,
+    )
+    write("csv/users.csv", 'node_id,label,feat\nb,0,"0.5, 1"\na,1,"2, 3"\n')
+    write("csv/items.csv", "sku\nx\ny\n")
+    write("csv/likes.csv", "src_id,dst_id,val_mask,test_mask\na,x,False,True\nb,x,True,False\nb,y,False,False\n")
+    data = read_source(tmp_path / "csv")
+    assert data.name == "shop" and data.nodes["user"].features.tolist() == [[2, 3], [0.5, 1]]
+    assert data.links[LIKES].given_part.tolist() == [Part.TEST, Part.VALIDATION, Part.TRAIN]
+
+
+@pytest.mark.parametrize("source", [3, [("a", "b")], np.eye(3), {LIKES: np.eye(3)}])
+def test_other_objects_are_refused(source):
+    with pytest.raises(InputError, match="SciPy"):
+        read_source(source)
