@@ -87,8 +87,9 @@ def tune(
             return best
         trial = study.ask()
         candidate = replace(config, options={**config.options, **_suggest(trial, space)})
+        repeated = [earlier["validation"] for earlier in best.trials if earlier["options"] == candidate.options]
         try:
-            figure = judge(candidate)
+            figure = repeated[0] if repeated else judge(candidate)
         except TrainingError:  # it diverged, which says to search elsewhere
             figure = None
         study.tell(trial, figure or 0.0)

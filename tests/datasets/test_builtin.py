@@ -93,7 +93,7 @@ def test_the_shipped_example_is_what_its_script_writes(tmp_path):
     for table in tmp_path.iterdir():
         assert table.read_text() == (files("hvgae_datasets") / "example" / table.name).read_text()
     data = load_builtin("example")
-    assert [len(nodes) for nodes in data.nodes.values()] == [480, 152, 16]
+    assert [len(data.nodes[name]) for name in ("recipe", "ingredient", "method")] == [480, 152, 16]
     assert data.features("recipe").shape[0] == 480
 
 
