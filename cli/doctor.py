@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from dgl_hvgae import __version__
-from dgl_hvgae.errors import InstallError
 from hvgae_cli import common
 
 LIBRARIES = ("torch", "dgl", "numpy", "scipy", "numba", "pyarrow", "duckdb", "pandas", "scikit-learn")
@@ -44,17 +43,13 @@ def _version(name: str) -> str:
 
 
 def _in_use() -> dict[str, Any]:
-    from dgl_hvgae.compat import dgl
+    import dgl_hvgae.compat  # noqa: F401  (first, since its error names versions that work)
 
     # isort: split
     import numba
     import psutil
     import torch
 
-    try:
-        dgl.ops.copy_u_sum(dgl.graph(([0], [1])), torch.ones(2, 1))
-    except dgl.DGLError as error:
-        raise InstallError(f"DGL loads but cannot pass a message: {error}") from error
     memory = psutil.virtual_memory()
     return {
         "torch_threads": torch.get_num_threads(),

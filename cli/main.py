@@ -46,6 +46,9 @@ class Commands(click.Group):
                 raise
             except (HvgaeError, OSError) as error:
                 raise click.ClickException(printable(str(error), keep="\n")) from error
+            except ImportError as error:
+                message = f"A library does not load: {error}. `hvgae doctor` checks the install."
+                raise click.ClickException(message) from error
             except MemoryError as error:
                 raise click.ClickException(f"Out of memory. {error}") from error
             except KeyboardInterrupt:

@@ -1,14 +1,16 @@
 """Find the missing links in graphs with many kinds of node.
 
     import dgl_hvgae as hv
-    model = hv.fit("example")
-    model.predict(model.data.targets[0], top_k=10)
+    model = hv.fit("example", targets="uses")
+    model.predict("uses", top_k=10)
 
 Names load on first use, so importing the package costs nothing.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from dgl_hvgae.kernel_cache import ensure_kernel_cache
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.loading import load_dataset, load_model, save_dataset
@@ -46,6 +48,8 @@ __all__ = [
     "save_dataset",
     "split_dataset",
 ]
+
+ensure_kernel_cache()
 
 
 def __getattr__(name: str) -> Any:
