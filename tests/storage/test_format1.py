@@ -1,0 +1,32 @@
+"""Folders that earlier code wrote. `tests.storage.freeze` adds to them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dgl_hvgae as hv
+from dgl_hvgae.graph.links import Part
+from tests.tables import read_result
+
+STORED = Path(__file__).parent / "format1"
+RUNS = sorted((STORED / "runs").iterdir())
+
+
+def test_the_dataset_opens():
+    data = hv.load_dataset(STORED / "dataset")
+    rates, films = data.relation("rates"), data.nodes["film"]
+    assert (films.ids[7].as_py(), films.names[7].as_py(), films.features.shape) == ("007", "Film 7", (18, 20))
+    assert [len(data.held_out(rates, part)) for part in Part] == [85, 5, 10, 0]
+    assert set(data.links[rates].weight) == {1, 2, 3, 4, 5} and not data.links[data.relation("knows")].directed
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
+def test_a_run_answers_as_it_did(run):
+    expected, model = read_result((run / "expected.csv").read_text()), hv.load_model(run)
+    # Reading the tables again goes through the stored attribute encoders.
+    for predictor in (model, model.with_data(STORED / "tables")):
+        scored = predictor.predict_pairs("rates", expected)
+        np.testing.assert_allclose(scored.score, expected.score, rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(scored.probability, expected.probability, rtol=1e-2, atol=1e-3)
+    assert model.evaluate(baselines=False, audit=False).overall["test_links"] == 10
