@@ -1,7 +1,7 @@
 """From rows of ids to a dataset. Ids are sorted, so the order of the rows does not matter."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,7 +19,8 @@ from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.edge_rows import EdgeRows, concatenated
-from dgl_hvgae.readers.table import TEXT, as_mask, counted, distinct, joined, listed
+from dgl_hvgae.readers.slips import refuse_misspellings, time_scale_notes, twin_id_notes
+from dgl_hvgae.readers.table import TEXT, counted, distinct, joined
 
 
 @dataclass
@@ -40,6 +41,7 @@ class GraphBuilder:
         if not self.edges:
             raise InputError(f"{self.name}: the graph has no links. Add at least one.")
         rows = {relation: concatenated(relation, self.edges[relation]) for relation in sorted(self.edges)}
+        refuse_misspellings(self.nodes, rows)
         columns: dict[str, list[pa.ChunkedArray]] = defaultdict(list)
         for relation, own in rows.items():
             columns[relation.source_type].append(own.source)
@@ -54,7 +56,12 @@ class GraphBuilder:
         nodes = {node_type: self._placed(node_type, *numbered[node_type]) for node_type in sorted(numbered)}
         for relation in links:
             self.notes += link_notes(relation, len(rows[relation]), links[relation])
-        return Dataset(nodes, links, self.name, tuple(dict.fromkeys([*self.notes, *_near_duplicates(nodes)])))
+        return Dataset(
+            nodes,
+            links,
+            self.name,
+            tuple(dict.fromkeys([*self.notes, *twin_id_notes(nodes), *time_scale_notes(links)])),
+        )
 
     def _placed(self, node_type: str, ids: pa.Array, positions: Iterator[Ints]) -> Nodes:
         if node_type not in self.nodes:
@@ -110,18 +117,3 @@ def _number(columns: list[pa.ChunkedArray]) -> tuple[pa.Array, Iterator[Ints]]:
     position[order] = np.arange(len(ids), dtype=np.int32)
     boundaries = np.cumsum([len(column) for column in columns])[:-1]
     return ids.take(order).cast(pa.string()), iter(np.split(position[codes], boundaries))
-
-
-def _near_duplicates(nodes: Mapping[str, Nodes]) -> Iterator[str]:
-    for node_type, own in nodes.items():
-        tidy = pc.utf8_trim_whitespace(own.ids)
-        if not pc.all(pc.string_is_ascii(tidy)).as_py():
-            tidy = pc.utf8_normalize(tidy, "NFC")
-        odd = pc.not_equal(tidy, own.ids)
-        if pc.any(odd).as_py():
-            twins = own.ids.filter(odd).filter(as_mask(pc.is_in(tidy.filter(odd), own.ids))).to_pylist()
-            if twins:
-                yield (
-                    f"{node_type}: kept apart {counted(len(twins), 'id')} that only outer spaces or the encoding of "
-                    f"an accent tell from another: {listed(twins, 3)}."
-                )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Ints
@@ -16,7 +17,7 @@ from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.edge_rows import EXTRAS, EdgeRows, edge_rows, in_part
 from dgl_hvgae.readers.formats.delimited import Layout, read_rows
-from dgl_hvgae.readers.table import Table, column_key, distinct, is_blank, shown
+from dgl_hvgae.readers.table import Table, column_key, distinct, is_blank, joined, shown
 from dgl_hvgae.readers.tables import check_file, checked, format_of, read_table
 from dgl_hvgae.readers.values import Spelling
 
@@ -31,14 +32,15 @@ def read_edge_table(path: Path, sheet: str | None = None, is_part: bool = False)
     """The table in a file. Three columns with tabs and no header are triples."""
     check_file(path, limits.TABLE_BYTES)
     if format_of(path) == "delimited":
-        # Knowledge graphs write literals such as "Paris"@en, so a quote is part of the id.
-        layout = Layout(path, "\t", TRIPLES[0], quoted=False)
-        head = [row for row in layout.head() if "".join(row).strip()]
+        first = next(
+            (cells for row in Layout(path, "\t", quoted=False).head() if (cells := [*filter(str.strip, row)])), []
+        )
         words = set(map(column_key, HEADER_WORDS))
-        if head and len(head[0]) == 3 and sum(column_key(cell.strip('"')) in words for cell in head[0]) < 2:
-            table = checked(read_rows(layout))
+        if len(first) == len(TRIPLES[0]) and sum(column_key(cell.strip('"')) in words for cell in first) < 2:
+            table = checked(read_rows(Layout(path, "\t", TRIPLES[0])))
             # A header's words would not come again further down.
-            if is_part or np.count_nonzero(distinct(table.text("relation"))[1] == 0) > 1:
+            top = joined(column[:1] for column in table.cells.columns)
+            if is_part or any(pc.any(pc.is_in(column[1:], top)).as_py() for column in table.cells.columns):
                 return table.noting("has no header; read as head, relation and tail.")
     return read_table(path, likely_columns=HEADER_WORDS, sheet=sheet)
 
@@ -66,7 +68,7 @@ def relation_rows(
     if names is None:
         raise InputError(
             f"{table.label}: an edge table needs a header with {', '.join(COLUMNS)} (or head, relation, tail); "
-            f"found {shown(', '.join(table.names))}. Rename the columns, or describe them in a graph.yaml (hvgae init)."
+            f"found {shown(', '.join(table.names))}. Add one, or describe the columns in a graph.yaml (hvgae init)."
         )
     for name in names.values():
         table.column(name)
@@ -95,9 +97,7 @@ def _relations(table: Table, names: Mapping[str, str]) -> tuple[list[Relation], 
         pairs, codes = distinct(pa.chunked_array([codes * len(words) + own]))
         limits.check_limit(table.label, len(pairs), limits.RELATIONS, "relations", "Check the columns' names.")
         triples = [(*triples[pair // len(words)], words[pair % len(words)]) for pair in pairs.to_pylist()]
-    relations = [Relation(*triple) for triple in triples]
-    _refuse_misspellings(table, relations, codes)
-    return relations, codes.astype(np.uint16)  # NumPy sorts 16 bits by radix
+    return [Relation(*triple) for triple in triples], codes.astype(np.uint16)  # NumPy sorts 16 bits by radix
 
 
 def _words(table: Table, name: str) -> tuple[list[str], Ints]:
@@ -110,20 +110,3 @@ def _words(table: Table, name: str) -> tuple[list[str], Ints]:
     words: dict[str, int] = {}
     tidy = [words.setdefault(unicodedata.normalize("NFC", word.strip()), len(words)) for word in spellings.to_pylist()]
     return list(words), codes if len(words) == len(tidy) else np.array(tidy, np.int32)[codes]
-
-
-def _refuse_misspellings(table: Table, relations: list[Relation], codes: Ints) -> None:
-    """`User` beside `user` would silently cut one type in two."""
-    first: dict[tuple[object, str], str] = {}
-    for code, relation in enumerate(relations):
-        for scope, word in (
-            ("type", relation.source_type),
-            ("type", relation.target_type),
-            (relation.ends(), relation.name),
-        ):
-            earlier = first.setdefault((scope, unicodedata.normalize("NFKC", word).casefold().rstrip(".")), word)
-            if earlier != word:
-                raise InputError(
-                    f"{table.where((codes == code).argmax())}: {word!r} is also spelled {earlier!r}. "
-                    f"Spell it one way, or give the two clearly different names."
-                )

@@ -1,6 +1,7 @@
 """One call that reads a table, whatever its format."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -20,6 +21,7 @@ FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook"),
 }
+TOTALS = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
 def read_table(
@@ -37,7 +39,13 @@ def read_table(
     path = Path(path)
     check_file(path, limits.TABLE_BYTES)
     reader = import_module(f"dgl_hvgae.readers.formats.{format_of(path)}")
-    return checked(reader.read(path, [*required_columns, *likely_columns], sheet, has_header), required_columns)
+    table = checked(reader.read(path, [*required_columns, *likely_columns], sheet, has_header), required_columns)
+    last = [column[-1].as_py() for column in table.cells.columns if column.type == TEXT]
+    if None in last and TOTALS.fullmatch(next(filter(None, last), "")):
+        raise InputError(
+            f"{table.where(len(table) - 1)}: this looks like a row of totals. Remove it, or if it is data, move it up."
+        )
+    return table
 
 
 def format_of(path: Path) -> str:
@@ -80,7 +88,7 @@ def checked(table: Table, required_columns: Sequence[str] = ()) -> Table:
     table = replace(table, cells=pa.table([_plain(column) for column in table.cells.columns], names=table.names))
     table = _without_empty_rows(table)
     if not len(table):
-        raise InputError(f"{table.label}: there are no rows below the header. Add at least one.")
+        raise InputError(f"{table.label}: there are no rows of data. Add at least one.")
     return table
 
 

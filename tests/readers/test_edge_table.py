@@ -41,7 +41,7 @@ def test_one_name_between_other_types_is_two_relations(hvgae, tmp_path):
     "content, message",
     [
         ("", "the file is empty"),
-        (f"{HEAD}\n", "no rows below the header"),
+        (f"{HEAD}\n", "no rows of data"),
         ("source_type,source,relation,target_type\nu,a,r,i\n", "Unknown column 'target'"),
         ("source_type,source,target_type,target\nu,a,i,b\n", "Unknown column 'relation'"),
         ("user,item\na,b\n", "needs a header with source_type"),
@@ -51,7 +51,8 @@ def test_one_name_between_other_types_is_two_relations(hvgae, tmp_path):
         (f"{HEAD}\nu,a,r,i,b\nu,a,r,i,b,c\n", "line 3: 6 cells, not 5"),
         (f"{HEAD}\nu,a,r,i,b\nu,a,r\n", "line 3: 3 cells, not 5"),
         (f'{HEAD}\nu,a,r,i,"b\nu,a,r,i,c\n', "line 2: a quote is not closed"),
-        (f"{HEAD}\nu,a,r,i,b\nU,c,r,i,b\n", "line 3: 'U' is also spelled 'u'"),
+        (f"{HEAD}\nu,a,r,i,b\nU,c,r,i,b\nu,d,r,i,b\n", "line 3: 'U' is also spelled 'u'"),
+        (f"{HEAD},weight\nu,a,r,i,b,2\nTotal,,,,,2\n", "line 3: this looks like a row of totals"),
         (f"{HEAD},source\nu,a,r,i,b,c\n", "2 columns are called 'source'"),
         (f"{HEAD},weight\nu,a,r,i,b,1\nu,c,r,i,b,much\n", "line 3: 'much' cannot be read as a number"),
         (f"{HEAD},weight\nu,a,q,i,b,\nu,a,r,i,b,1\nu,c,r,i,b,\n", "line 4: the weight is missing"),
@@ -137,10 +138,18 @@ def test_ids_that_only_a_space_tells_apart_are_reported(write):
     assert "kept apart 1 id" in read_source(write("e.csv", CLEAN + "user,7 ,likes,item,NA\n")).notes[-1]
 
 
+def test_times_in_two_units_are_reported(write):
+    assert (
+        "different units"
+        in read_source(write("e.csv", f"{HEAD},time\nu,a,r,i,b,2024\nu,a,s,i,b,1700000000\n")).notes[-1]
+    )
+
+
 def test_triples_with_and_without_a_header(write):
     rows = 'a\tr\t"Paris"@en\nb\tr\ta\n'
     expected = [("node", "a", "r", "node", '"Paris"@en'), ("node", "b", "r", "node", "a")]
     assert edge_rows(read_source(write("kg.txt", rows))) == expected
+    assert edge_rows(read_source(write("kg.txt", '"b"\t"r"\t"a"\n"c"\t"s"\t"b"\n')))[0] == expected[1]
     assert edge_rows(read_source(write("kg.tsv", "head\trelation\ttail\n" + rows))) == expected
 
 

@@ -50,6 +50,7 @@ class Found:
     def key(self) -> str | None:
         """A column that tells the rows apart: one named as the table's own id, or else the first."""
         named = [name for name in self.columns if words.is_id_name(name) and words.subject(name) in ("", self.subject)]
+        named.sort(key=lambda name: words.ID_WORDS.index(words.words(name)[-1]))
         for name in (*named, *self.columns[:1]):
             if not values.is_list(self.table.column(name)):
                 text = self.table.text(name)

@@ -17,7 +17,7 @@ from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.edge_table import COLUMNS, add_edge_table
 from dgl_hvgae.readers.formats.delimited import Layout, read_rows
 from dgl_hvgae.readers.node_table import add_node_table, one_row_each
-from dgl_hvgae.readers.table import TEXT, Table, as_mask, distinct, is_blank, shown
+from dgl_hvgae.readers.table import TEXT, Table, as_mask, counted, distinct, is_blank, shown
 from dgl_hvgae.readers.tables import check_file, checked
 from dgl_hvgae.readers.values import Spelling
 
@@ -63,7 +63,7 @@ def _fields(path: Path, names: tuple[str, ...]) -> Table:
     widths = pc.list_value_length(fields).to_numpy()
     lines.refuse(
         (widths < len(names) - 1) | (widths > len(names)),
-        lambda row: f"{widths[row]} fields",
+        lambda row: counted(widths[row], "field"),
         f"Write {', '.join(names[:-1])} and optionally {names[-1]}, with tabs between them.",
     )
     padded = pc.list_slice(fields, 0, len(names), return_fixed_size_list=True)

@@ -1,0 +1,57 @@
+"""Slips that leave a graph readable, but not the graph that was meant."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.links import Links
+from dgl_hvgae.graph.nodes import Nodes
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.readers.edge_rows import EdgeRows
+from dgl_hvgae.readers.table import counted, listed
+
+TIME_SCALE_GAP = 100
+
+
+def refuse_misspellings(node_types: Iterable[str], edges: Mapping[Relation, EdgeRows]) -> None:
+    """`User` beside `user` would silently cut one type in two. The rarer spelling takes the blame."""
+    usual: dict[tuple[object, str], str] = {(None, _folded(name)): name for name in node_types}
+    for relation in sorted(edges, key=lambda relation: -len(edges[relation])):
+        for scope, word in (
+            (None, relation.source_type),
+            (None, relation.target_type),
+            (relation.ends(), relation.name),
+        ):
+            other = usual.setdefault((scope, _folded(word)), word)
+            if other != word:
+                raise InputError(
+                    f"{edges[relation].table.where(0)}: {word!r} is also spelled {other!r}. "
+                    f"Spell it one way, or give the two clearly different names."
+                )
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
+
+
+def twin_id_notes(nodes: Mapping[str, Nodes]) -> Iterator[str]:
+    for node_type, own in nodes.items():
+        tidy = pc.utf8_trim_whitespace(own.ids)
+        if not pc.all(pc.string_is_ascii(tidy)).as_py():
+            tidy = pc.utf8_normalize(tidy, "NFC")
+        odd = pc.not_equal(tidy, own.ids)
+        if pc.any(odd).as_py() and (twins := own.ids.filter(odd).filter(pc.is_in(tidy.filter(odd), own.ids))):
+            yield (
+                f"{node_type}: kept apart {counted(len(twins), 'id')} that only outer spaces or the encoding of "
+                f"an accent tell from another: {listed(twins[:4].to_pylist(), 3)}."
+            )
+
+
+def time_scale_notes(links: Mapping[Relation, Links]) -> Iterator[str]:
+    latest = {relation: np.abs(own.time).max() for relation, own in links.items() if own.time is not None}
+    if latest and max(latest.values()) > TIME_SCALE_GAP * max(min(latest.values()), 1):
+        small, large = (pick(latest, key=latest.__getitem__) for pick in (min, max))
+        yield f"The times of '{small}' and '{large}' seem to be in different units; a split by time needs one unit."
