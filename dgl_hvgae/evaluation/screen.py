@@ -62,7 +62,7 @@ def _relation(label: str, own: Fields, result: Fields) -> Iterator[str]:
         if figures
     ]
     rows.insert(1, ["  ± (95%)", *(f"{(high - low) / 2:.3f}" for low, high in own["intervals"].values())])
-    rows += [[f"  {_band(band)} ({band['links']:,})", *_ranking(band)] for band in own["by_degree"]]
+    rows += [[f"  {_band(band['degree'])} ({band['links']:,})", *_ranking(band)] for band in own["by_degree"]]
     rows.insert(len(rows) - len(own["by_degree"]), ["model, by degree (links)"])
     kinds = [f"AUC/AP {kind}" if at == 0 else kind for at, kind in enumerate(own["negatives"])]
     yield from _table(["", *_ranking_heads(), *kinds], rows)
@@ -74,9 +74,11 @@ def _checks(own: Fields) -> Iterator[str]:
         yield f"{own['unseen_links']:,} links have an end that training never saw: in AUC and AP, but ranked apart."
     if promises := own.get("calibration"):
         bins = ", ".join(f"{row['promised']:.1%}/{row['found']:.1%}" for row in promises["bins"])
-        yield f"Top 20: {promises['promised']:,.0f} links promised, {promises['found']:,.0f} found; by band {bins}."
+        scaled = ", scaled up from the sample" if own["ranked_sources"] < own["sources"] else ""
+        totals = f"{promises['promised']:,.0f} links promised, {promises['found']:,.0f} found"
+        yield f"Top 20{scaled}: {totals}; by band of probability {bins}."
     if sets := own.get("answer_sets"):
-        yield f"Answer sets for {sets['promised']:.0%}: the top {sets['size']:,} hold {sets['covered']:.1%} of the links."
+        yield f"Answer sets for {sets['promised']:.0%}: the top {sets['size']:,} hold {sets['covered']:.1%} of links."
     if doubt := own.get("uncertainty"):
         yield (
             f"Precision@10: {doubt['precision@10']:.3f}; surest half of the sources {doubt['surest_half']:.3f}; "
@@ -91,8 +93,8 @@ def _checks(own: Fields) -> Iterator[str]:
         yield f"Correlation with error, beyond score and degree: {'; '.join(parts)}."
 
 
-def _band(band: Fields) -> str:
-    return {"0": "no training link", "unseen": "unseen end"}.get(band["degree"], band["degree"])
+def _band(degree: str) -> str:
+    return {"0": "no training link", "unseen": "unseen end"}.get(degree, degree)
 
 
 def _ranking_heads() -> list[str]:

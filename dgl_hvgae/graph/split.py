@@ -31,8 +31,9 @@ def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Seq
     named = tuple(dict.fromkeys(data.relation(target) for target in targets))
     if earlier and earlier.config == config and (not named or set(named) == set(earlier.targets)):
         return data
-    named = named or data.default_targets
-    chosen = tuple(relation for relation in data.links if not named or relation in named)
+    named = named or (() if earlier else data.default_targets)
+    wanted = set(named or (earlier.targets if earlier else data.links))
+    chosen = tuple(relation for relation in data.links if relation in wanted)
     copies = find_copies(data, chosen)
     parts = _draw_parts(data, config, chosen, copies)
 
@@ -47,6 +48,8 @@ def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Seq
     _withhold_copies(data, parts, copies)
     if config.kind == "time":
         _withhold_future(data, parts, usable)
+    elif config.kind == "given":
+        _withhold_given(data, parts)
     return replace(data, split=Split(config, usable, parts, copies))
 
 
@@ -175,6 +178,13 @@ def _withhold_copies(data: Dataset, parts: Parts, copies: Sequence[Copy]) -> Non
     for target, other, _ in copies:
         sides = copied_values(data, target, parts[target], other)
         _withhold(data, parts, other, (sides == Part.VALIDATION) | (sides == Part.TEST))
+
+
+def _withhold_given(data: Dataset, parts: Parts) -> None:
+    """What the user held out is never trained on, even in a relation that is no target."""
+    for relation, links in data.links.items():
+        if links.given_part is not None:
+            _withhold(data, parts, relation, _one_side(relation, links, links.given_part, np.maximum) != Part.TRAIN)
 
 
 def _withhold_future(data: Dataset, parts: Parts, targets: Sequence[Relation]) -> None:

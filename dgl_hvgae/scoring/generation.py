@@ -14,7 +14,7 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.scorer import Scorer, blocks
 
 Preference = Callable[[Relation, Floats], Floats]  # scores to log odds, up to a constant for each source
-SMALLEST_POOL = 64
+SMALLEST_POOL, POOL_PER_LINK = 64, 8  # a smaller pool runs out of good candidates
 
 
 def draw_dataset(
@@ -34,7 +34,7 @@ def _draw_links(data: Dataset, scorer: Scorer, relation: Relation, preference: P
     sources, candidates = data.shape(relation)
     counts = np.bincount(rng.choice(links.both_ways()[0], len(links)), minlength=sources)
     loops = linked_pairs(data, relation, links.select(np.zeros(len(links), bool)))
-    pools = np.minimum(2 ** np.ceil(np.log2(np.maximum(2 * counts, SMALLEST_POOL))), candidates).astype(int)
+    pools = np.minimum(2 ** np.ceil(np.log2(np.maximum(POOL_PER_LINK * counts, SMALLEST_POOL))), candidates).astype(int)
     source, target, lateness = [], [], []
     for pool in np.unique(pools[counts > 0]).tolist():
         group = np.flatnonzero((pools == pool) & (counts > 0))

@@ -13,7 +13,8 @@ from dgl_hvgae.scoring.scorer import blocks
 
 MOST_EASE_NODES = 4000  # on the smaller side; the solve is cubic in it
 EASE_PENALTIES = (80.0, 5.0, 20.0, 320.0)
-ALS_CONFIDENCES = (10.0, 100.0)
+ALS_CONFIDENCES = (100.0, 10.0)
+MOST_ALS_TUNING_LINKS = 5_000_000
 ALS_FACTORS, ALS_PENALTY, ALS_ITERATIONS = 64, 10.0, 8
 
 
@@ -22,7 +23,9 @@ def ease_settings(data: Dataset, relation: Relation) -> Sequence[float]:
 
 
 def als_settings(data: Dataset, relation: Relation) -> Sequence[float]:
-    return () if ease_settings(data, relation) else ALS_CONFIDENCES
+    if ease_settings(data, relation):
+        return ()
+    return ALS_CONFIDENCES if len(data.links[relation]) <= MOST_ALS_TUNING_LINKS else ALS_CONFIDENCES[:1]
 
 
 def ease(data: Dataset, relation: Relation, penalty: float) -> Factors:

@@ -1,0 +1,87 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from dgl_hvgae.evaluation import evaluate
+from dgl_hvgae.evaluation.baselines import BASELINES, Tuner, linear
+from dgl_hvgae.evaluation.baselines.product import ProductScorer
+from dgl_hvgae.graph.links import Part
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.split import split_dataset
+from tests.graphs import LIKES, dataset, planted, random_pairs
+from tests.scorers import TableScorer, latent_graph
+
+
+def table(scorer, sources, targets, reverse=False):
+    return scorer.rows(LIKES, np.arange(sources), sp.csr_matrix((sources, targets), dtype=bool), reverse)
+
+
+def likes(users, items):
+    data = dataset({"user": users, "item": items}, {LIKES: random_pairs(users, items, 200)})
+    return data, data.adjacency(LIKES).toarray().astype(float)
+
+
+@pytest.mark.parametrize("shape", [(40, 25), (25, 40)])
+def test_ease_is_the_closed_form_whichever_side_is_solved(shape):
+    data, links = likes(*shape)
+    inverse = np.linalg.inv(links.T @ links + 7 * np.eye(shape[1]))
+    expected = links @ (np.eye(shape[1]) - inverse / np.diag(inverse))
+    found = table(ProductScorer(linear.ease(data, LIKES, 7.0)), *shape)
+    assert found[links == 0] == pytest.approx(expected[links == 0], abs=1e-5)
+
+
+def test_rp3beta_is_a_damped_three_step_walk():
+    data, links = likes(25, 20)
+    forth, back = links / links.sum(axis=1)[:, None], (links / links.sum(axis=0)).T
+    found = table(ProductScorer(BASELINES["rp3beta"].factors(data, LIKES, 0.6)), 25, 20)
+    assert found == pytest.approx(forth @ back @ forth / links.sum(axis=0) ** 0.6, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_a_baseline_scores_a_pair_alike_however_it_is_asked(name, monkeypatch):
+    monkeypatch.setattr(linear, "MOST_EASE_NODES", 0 if name == "als" else 1000)
+    scorer, _ = Tuner(split_dataset(planted())).fit(name, LIKES)
+    rows, (source, target) = table(scorer, 120, 90), random_pairs(120, 90, 1500)
+    assert scorer.pairs(LIKES, source, target) == pytest.approx(rows[source, target], abs=1e-5)
+    assert pytest.approx(rows, abs=1e-5) == table(scorer, 90, 120, reverse=True).T
+    if name != "popularity":
+        unlinked, inside = planted().adjacency(LIKES).toarray() == 0, np.arange(120)[:, None] % 6 == np.arange(90) % 6
+        assert rows[unlinked & inside].mean() > rows[unlinked & ~inside].mean()
+
+
+def test_tuning_never_sees_test_links():
+    data = split_dataset(latent_graph(200, 150, base=-4)[0])
+    kept = data.split.parts[LIKES] != Part.TEST
+    blind = replace(
+        data.keeping({LIKES: kept}), split=replace(data.split, parts={LIKES: data.split.parts[LIKES][kept]})
+    )
+    for name in ("rp3beta", "ease"):
+        scorers = [Tuner(own).fit(name, LIKES)[0] for own in (data, blind)]
+        assert np.array_equal(*(table(scorer, 200, 150) for scorer in scorers))
+
+
+def test_the_verdict_says_who_wins_and_the_cheap_form_has_the_same_figures():
+    data, truth = latent_graph(300, 200, base=-5)
+    data = split_dataset(data)
+    good, bad = (evaluate(data, TableScorer(scores)) for scores in (truth, -truth))
+    assert "the model beats the best baseline" in good.verdict[0]
+    assert good.warnings == []
+    assert bad.warnings == bad.verdict
+    assert "beats the model" in str(bad).splitlines()[0]
+    assert bad.relations["likes"]["verdict"]["clear"]
+    assert good.baselines == bad.baselines
+    assert list(good.baselines) == ["popularity", "rp3beta", "ease"]
+    assert list(good.overall["negatives"]) == ["typed", "degree", "hard"]
+    cheap = evaluate(data, TableScorer(truth), baselines=False, audit=False).overall
+    assert cheap == {**good.overall, "negatives": {"typed": good.overall["negatives"]["typed"]}}
+    assert json.loads(json.dumps(good.to_dict(), allow_nan=False)) == good.to_dict()
+
+
+def test_a_relations_name_cannot_steer_the_terminal():
+    data = dataset({"user": 30, "item": 30}, {Relation("user", "a\x1b[2J\nb", "item"): random_pairs(30, 30, 200)})
+    text = str(evaluate(split_dataset(data), TableScorer(np.zeros((30, 30)))))
+    assert "\x1b" not in text
+    assert "a\\x1b[2J\\nb: 20 test links" in text
