@@ -124,7 +124,10 @@ def read_rows(layout: Layout) -> Table:
                 max_line_size=limits.LINE_BYTES,
                 hive_partitioning=False,
             )
-            cells = pa.table(rows.limit(limits.ROWS + 1))
+            # A limit keeps DuckDB to one thread, so it is set only for a file that could have too many rows.
+            if layout.is_gzip or layout.path.stat().st_size > limits.ROWS * len(layout.names):
+                rows = rows.limit(limits.ROWS + 1)
+            cells = rows.to_arrow_table()
     except (duckdb.Error, OSError, pa.ArrowException):
         try:
             cells = pa.concat_tables(_checked_batches(layout))
