@@ -1,6 +1,6 @@
 """Filtered ranking of every test link, in hvgae and in PyKEEN's evaluator, from the same embeddings.
 
-python -m benchmarks.ranking --nodes 20000 --edges 400000
+python -m benchmarks.ranking --nodes 10000 --edges 100000
 """
 
 import time
@@ -91,8 +91,8 @@ def measure(contender: Callable[..., Callable[[], Figures]], nodes: int, edges: 
 
 
 @click.command(help=__doc__)
-@click.option("--nodes", type=click.IntRange(1000), default=20_000)
-@click.option("--edges", type=click.IntRange(100), default=200_000)
+@click.option("--nodes", type=click.IntRange(1000), default=10_000)
+@click.option("--edges", type=click.IntRange(100), default=100_000)
 def main(nodes: int, edges: int) -> None:
     results = {"hvgae": isolated(measure, with_hvgae, nodes, edges)}
     for batch in PYKEEN_BATCHES:

@@ -89,7 +89,9 @@ def test_a_tiny_target_is_refused_by_name_or_skipped_if_implicit():
 
 def test_the_split_does_not_depend_on_the_hash_seed():
     code = (
-        "from tests.graphs import planted; from dgl_hvgae.graph.split import *; from dgl_hvgae.graph.negatives import *\n"
+        "from dgl_hvgae.graph.negatives import typed_negatives\n"
+        "from dgl_hvgae.graph.split import SplitConfig, split_dataset\n"
+        "from tests.graphs import planted\n"
         "for kind in ('random', 'cold-source'):\n"
         "    data = split_dataset(planted(), SplitConfig(kind, seed=1))\n"
         "    print([(data.split.parts[own].tolist(), typed_negatives(data, own)) for own in data.targets])"
