@@ -5,6 +5,7 @@ Use `from dgl_hvgae.compat import dgl` in place of `import dgl`.
 
 import os
 import sys
+import warnings
 from importlib import import_module, metadata
 from types import ModuleType
 from typing import Any
@@ -28,8 +29,10 @@ def _import_dgl() -> ModuleType:
         # GraphBolt loads a library built for one exact torch version; hvgae uses none of it.
         sys.modules["dgl.graphbolt"] = ModuleType("dgl.graphbolt")
     try:
-        module = import_module("dgl")
-        import_module("dgl.nn")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SyntaxWarning)  # backslashes in DGL's docstrings, from Python 3.12 on
+            module = import_module("dgl")
+            import_module("dgl.nn")
     except (ImportError, OSError, RuntimeError, AttributeError) as error:
         raise InstallError(
             f"DGL {_installed('dgl')} does not load with torch {_installed('torch')} ({error}); "
