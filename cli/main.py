@@ -20,6 +20,7 @@ COMMANDS = (
     "eval",
     "predict",
     "embed",
+    "report",
     "benchmark",
     "tune",
     "figure",
@@ -38,7 +39,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
-            warnings.simplefilter("always", HvgaeWarning)
+            warnings.simplefilter("default", HvgaeWarning)
             warnings.showwarning = _show_warning
             try:
                 return super().invoke(ctx)

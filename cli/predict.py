@@ -40,7 +40,7 @@ EXAMPLES = common.examples(
     metavar="SHARE",
     help="The share of true links that the data lacks, which probabilities assume.  [default: 0.1]",
 )
-@click.option("--intervals", is_flag=True, help="Add a 90% interval for each probability, from the posterior.")
+@click.option("--intervals", is_flag=True, help="Add each probability's 90% interval, and the source's uncertainty.")
 @common.data_option
 @common.table_option
 def command(

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from dgl_hvgae.errors import HvgaeWarning, InputError
+from dgl_hvgae.errors import HvgaeWarning
 from dgl_hvgae.evaluation.calibration import DEFAULT_MISSING_SHARE, check_missing_share
 from dgl_hvgae.evaluation.ranks import finite
 from dgl_hvgae.evaluation.survey import LEADERS
-from dgl_hvgae.evaluation.uncertainty import POSTERIOR_SAMPLES, score_deviation, score_interval
+from dgl_hvgae.evaluation.uncertainty import POSTERIOR_SAMPLES, score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.candidates import excluded_pairs
@@ -28,7 +28,7 @@ class Columns:
     """What a row of output says beyond its score."""
 
     missing_share: float = DEFAULT_MISSING_SHARE  # of the true links; the probability is in proportion to it
-    intervals: bool = False  # adds probability_low and probability_high, from the posterior
+    intervals: bool = False  # adds probability_low and probability_high, and the source's uncertainty
 
     def __post_init__(self) -> None:
         check_missing_share(self.missing_share)
@@ -87,17 +87,21 @@ class Answers:
 
     def _probabilities(self, source: Ints, target: Ints, scores: Floats) -> dict[str, Floats]:
         calibration = self.predictor.trained.calibration
-        named = {"probability": scores}
-        if self.columns.intervals:
-            named["probability_low"], named["probability_high"] = score_interval(
-                scores, self._deviation(source, target)
-            )
         nodes, back = np.unique(source, return_inverse=True)
-        context = calibration.context(self.relation, self.data, self.scorer, nodes, self._leaders_of(nodes))[back]
-        return {
-            name: calibration.probability(self.relation, values, context, self.columns.missing_share).astype(np.float32)
-            for name, values in named.items()
-        }
+        leaders = self._leaders_of(nodes)
+        context = calibration.context(self.relation, self.data, self.scorer, nodes, leaders)
+
+        def probability(values: Floats, own_context: Floats) -> Floats:
+            found = calibration.probability(self.relation, values, own_context, self.columns.missing_share)
+            return found.astype(np.float32)
+
+        columns = {"probability": probability(scores, context[back])}
+        if self.columns.intervals:
+            if (deviation := self._deviation(source, target)) is not None:
+                for name, bound in zip(("low", "high"), score_interval(scores, deviation), strict=True):
+                    columns[f"probability_{name}"] = probability(bound, context[back])
+            columns["uncertainty"] = source_uncertainty(probability(leaders, context))[back]
+        return columns
 
     def _leaders_of(self, nodes: Ints) -> Floats:
         new = nodes[~self._has_leaders[nodes]]
@@ -106,12 +110,13 @@ class Answers:
             self._has_leaders[new] = True
         return self._leaders[nodes]
 
-    def _deviation(self, source: Ints, target: Ints) -> Floats:
+    def _deviation(self, source: Ints, target: Ints) -> Floats | None:
         config = self.predictor.trained.config
         samples = self.predictor.model.sampled_scorers(self.data, POSTERIOR_SAMPLES, config.seed)
         deviation = score_deviation(samples, self.relation, source, target)
         if deviation is None:
-            raise InputError(f"This {config.model} model has no posterior, so no intervals. Train a variational one.")
+            message = f"This {config.model} model has no posterior, so its probabilities have no interval."
+            warnings.warn(message, HvgaeWarning, stacklevel=2)
         return deviation
 
     def _warn_of_known(self, source: Ints, target: Ints) -> None:

@@ -100,14 +100,16 @@ def test_a_model_predicts_only_its_targets_and_names_come_along():
         model.predict(targets="Film 4")
     with pytest.raises(InputError, match="not trained to predict 'follows'"):
         model.predict("follows")
-    with pytest.raises(InputError, match="no posterior"):
-        model.predict(intervals=True)
+    with pytest.warns(hv.HvgaeWarning, match="no posterior"):
+        assert list(model.predict(intervals=True).columns[4:]) == ["probability", "uncertainty", "target_name"]
 
 
 def test_options_of_the_probability(planted_model):
     usual = planted_model.predict("likes", 5, intervals=True)
     assert (usual.probability_low <= usual.probability).all() and (usual.probability <= usual.probability_high).all()
     assert (usual.probability_low < usual.probability_high).any()
+    tens = planted_model.predict("likes", 10).groupby("source").probability.mean()
+    np.testing.assert_allclose(usual.uncertainty, 1 - tens[usual.source], atol=1e-5)
     fewer = planted_model.predict("likes", 5, missing_share=0.01)
     small = usual.probability < 0.2
     assert small.any()
