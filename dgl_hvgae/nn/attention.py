@@ -60,10 +60,10 @@ class _Attend(torch.autograd.Function):
     def forward(
         ctx: Any, hoods: Neighbourhoods, table: torch.Tensor, vectors: torch.Tensor, shift: torch.Tensor | None
     ) -> Any:
-        pattern, (messages, heads, width) = hoods.pattern, table.shape
+        pattern, (_, heads, width) = hoods.pattern, table.shape
         logits, weights = (table.new_empty(len(pattern.columns), heads) for _ in range(2))
         out = table.new_empty(pattern.num_rows, 1 if hoods.sum_heads else heads, width)
-        filled = map(as_array, (table.new_empty(messages, heads), logits, weights, out))
+        filled = map(as_array, (logits, weights, out))
         operands = _operands(hoods, table, vectors)
         kernels.attend(pattern.indptr, pattern.columns, *operands, hoods.slope, _or_empty(shift), *filled)
         ctx.hoods, ctx.out_shape = hoods, out.shape
@@ -81,9 +81,7 @@ class _Attend(torch.autograd.Function):
         incoming = as_array(weights), as_array(table.new_zeros(ctx.out_shape) if grad_out is None else grad_out)
         grad_table, grad_vectors = table.new_empty(table.shape), vectors.new_zeros(SHARES, *vectors.shape)
         filled = [as_array(grad) for grad in (torch.empty_like(logits), grad_table, grad_vectors)]
-        scoring = hoods.slope, as_array(logits)
-        kernels.back_to_receivers(
-            pattern.indptr, pattern.columns, *operands, *scoring, *incoming, _or_empty(grad_logits), *filled
-        )
-        kernels.back_to_senders(transposed.indptr, transposed.columns, edges, *operands, *incoming, *filled)
+        scoring = hoods.slope, as_array(logits), _or_empty(grad_logits)
+        kernels.back_to_receivers(pattern.indptr, pattern.columns, *operands, *scoring, *incoming, *filled)
+        kernels.back_to_senders(transposed.indptr, transposed.columns, edges, *operands[1:], *incoming, *filled[:2])
         return None, grad_table, grad_vectors.sum(0), None

@@ -10,9 +10,10 @@ from torch import nn
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.nn.backend import as_index
-from dgl_hvgae.nn.features import FeatureDict, NodeFeatures, as_features, dropout, first_rows, take_rows
+from dgl_hvgae.nn.features import FeatureDict, NodeFeatures, as_features, dropout, take_rows
 from dgl_hvgae.nn.pattern import Pattern
 from dgl_hvgae.nn.products import weighted_sum
+from dgl_hvgae.nn.stacking import Part, Product, stack_products
 from dgl_hvgae.nn.wiring import MEMBER, EdgeType, Wiring
 
 LayerInput = FeatureDict | tuple[FeatureDict, FeatureDict]
@@ -29,9 +30,9 @@ class RelationTransform(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.xavier_uniform_(self.weight)
 
-    def forward(self, graph: Any, feat: tuple[NodeFeatures, NodeFeatures], wiring: Wiring) -> torch.Tensor:
-        nodes = wiring.edges[self.edge_type].senders.nodes
-        return (feat[0] if nodes is None else take_rows(feat[0], nodes)) @ self.weight
+    def forward(self, graph: Any, feat: tuple[NodeFeatures, NodeFeatures], wiring: Wiring) -> Product:
+        count, nodes, _ = wiring.edges[self.edge_type].senders
+        return Product(feat[0] if nodes is None else take_rows(feat[0], nodes), self.weight, count)
 
 
 class BundleTransform(nn.Module):
@@ -91,13 +92,14 @@ class Transforms(dgl.nn.HeteroGraphConv):
 
     def forward(self, graph: Any, sources: FeatureDict, wiring: Wiring) -> dict[str, torch.Tensor]:
         sent = super().forward(graph, (sources, sources), mod_args=dict.fromkeys(graph.etypes, (wiring,)))
-        return {
-            name: torch.cat([first_rows(sources[name], inbox.size) @ self.loop(name), *sent.get(name, ())])
+        tables = [
+            [Product(sources[name], self.loop(name), inbox.size), *sent.get(name, ())]
             for name, inbox in wiring.inboxes.items()
-        }
+        ]
+        return dict(zip(wiring.inboxes, stack_products(tables), strict=True))
 
 
-def _keep_apart(messages: list[torch.Tensor], node_type: str) -> list[torch.Tensor]:
+def _keep_apart(messages: list[Part], node_type: str) -> list[Part]:
     return messages
 
 

@@ -18,5 +18,5 @@ def fit(task: Task, config: TrainConfig, session: Session) -> AutoencoderModel:
         encoder = Encoder(node_inputs(data, settings.features), MessageSchema.of(data), settings)
     encoder.inputs.fit(data)
     graphs, prepared = [encoder.schema.graph(data)] * len(settings.widths), encoder.inputs.prepare(data)
-    fit_whole_graph(encoder, lambda: encoder(graphs, prepared), task, settings, config, session)
+    fit_whole_graph(encoder, lambda: encoder(graphs, prepared), task, settings, config, session, settings.is_noisy)
     return AutoencoderModel(encoder)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+import torch
 from torch import nn
 
 from dgl_hvgae.config import TrainConfig
@@ -22,19 +23,32 @@ def fit_whole_graph(
     settings: FitSettings,
     config: TrainConfig,
     session: Session,
+    is_noisy: bool = True,
 ) -> None:
-    """Train any `network` under an inner-product decoder. `encode()` runs it, and gives every node type's codes."""
+    """Train any `network` under an inner-product decoder. `encode()` runs it, and gives every node type's codes.
+
+    If it is not `is_noisy`, one pass serves both an epoch's validation and the next epoch's step.
+    """
+    encoded: list[Mapping[str, Latent]] = []
     objective = Objective(task, settings, config)
     optimizer = Adam(network.parameters(), settings.learning_rate, settings.weight_decay)
 
     def train_epoch(epoch: int) -> float:
         with torch_seed(config.seed, "epoch", epoch):
             rng = seeded(config.seed, "negatives", epoch)
-            loss = objective.whole_graph_loss(network, objective.joined(encode()), rng)
+            loss = objective.whole_graph_loss(network, objective.joined(encoded.pop() if encoded else encode()), rng)
         loss.backward()
         optimizer.step()
         return loss.item()
 
+    def validate() -> float:
+        if is_noisy:
+            return objective.validation(encode())
+        network.train()
+        with torch.enable_grad():
+            encoded.append(encode())
+        return objective.validation(encoded[0])
+
     session.facts.update(loss=objective.loss_name, batching="whole-graph")
     schedule = Schedule.of(config.epochs, settings.max_epochs, settings.patience)
-    Loop(network, optimizer, session).run(train_epoch, lambda: objective.validation(encode()), schedule)
+    Loop(network, optimizer, session).run(train_epoch, validate, schedule)

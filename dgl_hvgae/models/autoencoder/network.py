@@ -56,7 +56,7 @@ class Encoder(nn.Module):
                 width,
                 self.schema.edge_types,
                 settings.layer_heads[depth],
-                sum_heads=depth == len(settings.widths) - 1,
+                sum_heads=settings.sum_heads and depth == len(settings.widths) - 1,
                 attn_drop=settings.attention_dropout,
                 num_bases=settings.num_bases,
                 **options,
@@ -76,9 +76,12 @@ class Encoder(nn.Module):
         return {name: values.flatten(1) for name, values in self.hidden[depth](graph, feat).items()}
 
     def last_layer(self, graph: Any, feat: FeatureDict, spread: bool) -> dict[str, Latent]:
-        if spread:
-            return self.head(graph, feat)
-        return {name: Latent(mean) for name, mean in self.head.mean(graph, feat).items()}
+        if not spread:
+            return {name: Latent(mean.flatten(1)) for name, mean in self.head.mean(graph, feat).items()}
+        return {
+            name: Latent(mean.flatten(1), None if log_std is None else log_std.flatten(1))
+            for name, (mean, log_std) in self.head(graph, feat).items()
+        }
 
     @property
     def first_layer(self) -> nn.Module:

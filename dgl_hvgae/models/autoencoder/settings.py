@@ -50,6 +50,7 @@ class AutoencoderSettings(FitSettings):
     variational: bool = True
     widths: tuple[int, ...] = (32, 16)  # of each layer, for one head; the last is the code's
     heads: tuple[int, ...] = (5, 3)  # the last `len(widths)` are used
+    sum_heads: bool = True  # in the last layer; otherwise the code is `heads[-1]` times as wide
     activation: str = "relu"
     last_activation: str = "none"
     dropout: float = 0.0
@@ -81,6 +82,11 @@ class AutoencoderSettings(FitSettings):
     @property
     def attends(self) -> bool:
         return self.layer.startswith("hetsann")
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether μ differs between training and evaluation."""
+        return bool(self.dropout or (self.attends and self.attention_dropout) or self.layer == "hetsann-bam")
 
     @property
     def layer_heads(self) -> tuple[int, ...]:

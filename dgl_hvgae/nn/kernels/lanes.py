@@ -89,3 +89,17 @@ def dot(_: Any, left: Any, at: Any, right: Any, start: Any, count: Any) -> Any:
         return builder.call(reduce, [builder.load(totals[_SCALAR]), builder.load(totals[_VECTOR])], fastmath=_FAST)
 
     return types.float32(left, types.intp, right, types.intp, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, values: Any, start: Any, count: Any) -> Any:
+    """Ask for values[start : start + count] to be brought into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first, flag, byte = _address(context, builder, values, args[0], args[1]), ir.IntType(32), ir.IntType(8)
+        kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), flag, flag, flag])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, args[2].type(0), args[2], args[2].type(LANES)) as (index, _):
+            builder.call(fetch, [_at(builder, first, index, byte), flag(0), flag(3), flag(1)])  # read, keep, data
+
+    return types.void(values, types.intp, types.intp), emit
