@@ -9,11 +9,13 @@ import torch
 from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.inner_product_top import best_by_tiles, best_on_device
 from dgl_hvgae.scoring.scorer import Scorer, blocks, without
 
 
 class InnerProductScorer(Scorer):
-    def __init__(self, embeddings: Mapping[str, Floats]) -> None:
+    def __init__(self, embeddings: Mapping[str, Floats], device: torch.device | None = None) -> None:
+        self.device = device
         self.embeddings = {name: np.ascontiguousarray(values, np.float32) for name, values in embeddings.items()}
         for node_type, values in self.embeddings.items():
             if not np.isfinite(np.einsum("ij,ij->i", values, values)).all():
@@ -33,3 +35,19 @@ class InnerProductScorer(Scorer):
     def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
         asking, answering = (self.embeddings[node_type] for node_type in relation.ends(reverse))
         return without((torch.from_numpy(asking[nodes]) @ torch.from_numpy(answering).T).numpy(), exclude)
+
+    def top_k(
+        self, relation: Relation, nodes: Ints, k: int, exclude: sp.csr_matrix, reverse: bool = False
+    ) -> tuple[Ints, Floats]:
+        asking, answering = relation.ends(reverse)
+        search = self.embeddings[asking][nodes], self.embeddings[answering], k, exclude
+        best = (
+            best_on_device(*search, self.device)
+            if self.device and self.device.type == "cuda"
+            else best_by_tiles(*search)
+        )
+        # Scored again, because the rounding of a matrix product depends on its shape.
+        scores, (rows, places) = np.full(best.shape, -np.inf, np.float32), np.nonzero(best >= 0)
+        scores[rows, places] = self.mistyped_pairs(asking, nodes[rows], answering, best[rows, places])
+        order = np.lexsort((best, -scores))
+        return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)

@@ -53,7 +53,7 @@ class Loop:
         self.epoch, self.best_epoch, self.best_figure = 0, 0, -math.inf
 
     def run(self, train_epoch: Callable[[int], float], validate: Callable[[], float], schedule: Schedule) -> None:
-        """`train_epoch(epoch)` returns the loss, and draws only from streams seeded by the epoch. Higher validates better."""
+        """`train_epoch(epoch)` gives the loss, and draws only on streams seeded by the epoch."""
         checkpoints = self.session.checkpoints
         if checkpoints and (saved := checkpoints.load()):
             self._restore(saved)

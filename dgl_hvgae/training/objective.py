@@ -23,8 +23,8 @@ ALL_PAIRS_PER_LINK = 200
 class Objective:
     def __init__(self, task: Task, settings: FitSettings, config: TrainConfig) -> None:
         self.settings = settings
-        relations = task.targets if settings.reconstruct == "targets" else task.data.links
-        self.pairs = pairs = TrainingPairs(task.data, relations, typed=settings.pairs == "typed")
+        self.relations = task.targets if settings.reconstruct == "targets" else task.data.links
+        self.pairs = pairs = TrainingPairs(task.data, self.relations, typed=settings.pairs == "typed")
         is_cheap = pairs.cells <= max(ALWAYS_ALL_PAIRS, ALL_PAIRS_PER_LINK * len(pairs))
         self.loss_name = config.loss if config.loss != "auto" else "all-pairs" if is_cheap else "sampled"
         self.held_out = pairs.numbering.joined(

@@ -49,6 +49,6 @@ def fit_whole_graph(
             encoded.append(encode())
         return objective.validation(encoded[0])
 
-    session.facts.update(loss=objective.loss_name, batching="whole-graph")
+    session.facts["loss"] = objective.loss_name
     schedule = Schedule.of(config.epochs, settings.max_epochs, settings.patience)
     Loop(network, optimizer, session).run(train_epoch, validate, schedule)

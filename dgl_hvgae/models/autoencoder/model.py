@@ -20,15 +20,19 @@ from dgl_hvgae.scoring.scorer import Scorer
 
 
 class AutoencoderModel(Model):
-    def __init__(self, encoder: Encoder, trained_rows: Mapping[str, Ints] | None = None) -> None:
-        self.encoder, self.trained_rows = encoder.cpu().eval(), trained_rows
+    def __init__(
+        self, encoder: Encoder, trained_rows: Mapping[str, Ints] | None = None, device: torch.device | None = None
+    ) -> None:
+        """`device` is where the top k are searched. The weights are kept on the CPU, so a run opens anywhere."""
+        self.encoder, self.trained_rows, self.device = encoder.cpu().eval(), trained_rows, device
 
     def _latents(self, data: Dataset, spread: bool) -> dict[str, Latent]:
         prepared = self.encoder.inputs.prepare(data, self.trained_rows)
         return infer(self.encoder, self.encoder.schema.graph(data), prepared, spread)
 
     def scorer(self, data: Dataset) -> Scorer:
-        return InnerProductScorer({name: latent.mean.numpy() for name, latent in self._latents(data, False).items()})
+        means = {name: latent.mean.numpy() for name, latent in self._latents(data, False).items()}
+        return InnerProductScorer(means, self.device)
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         return {
@@ -70,7 +74,7 @@ class AutoencoderModel(Model):
         return Attention(to_target, to_source, {name: _over_heads(values) for name, values in weights.loops.items()})
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
-        return AutoencoderModel(self.encoder, trained_rows)
+        return AutoencoderModel(self.encoder, trained_rows, self.device)
 
     def state(self) -> State:
         encoder = self.encoder

@@ -55,6 +55,7 @@ class AutoencoderSettings(FitSettings):
     last_activation: str = "none"
     dropout: float = 0.0
     attention_dropout: float = 0.0
+    hidden_links: float = 0.0  # the share that carries no message in a whole-graph step; the loss still has them
     init_gain: float = 1.0
     log_std_shift: float = -2.0  # σ starts small, or its noise drowns the first gradients
     num_bases: int = 8
@@ -65,10 +66,16 @@ class AutoencoderSettings(FitSettings):
     k: float = 10.0
     alpha: float = 1e-17
     beta: float = 1e-15
+    batching: str = "auto"
+    memory_gb: float = 0.0  # the most to plan for; 0 for all of the device's
+    batch_size: int = 2048  # links in a step, over all processes
+    fanout: int = 10  # neighbours sampled for each node, edge type and layer
+    epoch_batches: int = 100  # the most steps between two validations
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("layer", self.layer, ("gcn", "hgcn", "hetsann", "hetsann-bam"))
+        check_choice("batching", self.batching, ("auto", "whole-graph", "mini-batch"))
         check_choice("scaling", self.scaling, SCALINGS)
         for activation in (self.activation, self.last_activation):
             check_choice("activation", activation, ACTIVATIONS)
@@ -76,8 +83,9 @@ class AutoencoderSettings(FitSettings):
             self._require(name, sizes and all(type(size) is int and size > 0 for size in sizes), "list sizes above 0")
         self._require("heads", not self.attends or len(self.heads) >= len(self.widths), "have a number for each layer")
         self._check_positive("init_gain", "num_bases", "feature_factor", "k", "alpha", "beta")
-        self._check_within(0, 1, "dropout", "attention_dropout")
-        self._check_within(0, math.inf, "id_width")
+        self._check_within(0, 1, "dropout", "attention_dropout", "hidden_links")
+        self._check_within(0, math.inf, "id_width", "memory_gb")
+        self._check_positive("batch_size", "fanout", "epoch_batches")
 
     @property
     def attends(self) -> bool:
@@ -86,7 +94,8 @@ class AutoencoderSettings(FitSettings):
     @property
     def is_noisy(self) -> bool:
         """Whether μ differs between training and evaluation."""
-        return bool(self.dropout or (self.attends and self.attention_dropout) or self.layer == "hetsann-bam")
+        rates = self.dropout, self.hidden_links, self.attends * self.attention_dropout
+        return any(rates) or self.layer == "hetsann-bam"
 
     @property
     def layer_heads(self) -> tuple[int, ...]:

@@ -1,0 +1,95 @@
+"""How many bytes training an encoder takes beyond the dataset itself, from counts alone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import scipy.sparse as sp
+
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.models.autoencoder.inference import STRETCH_FLOATS
+from dgl_hvgae.models.autoencoder.inputs import NodeInput
+from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
+from dgl_hvgae.nn.messages import MessageSchema
+
+FLOAT = 4
+COPIES_OF_WEIGHTS = 9  # themselves, the best, the gradient, Adam's two moments, and a checkpoint's copy of four
+GRAPH_BYTES_PER_EDGE = 48  # DGL's graph, and the pairs to train on
+WIRING_BYTES_PER_EDGE = 64  # the edges gathered by destination, their transpose, and the logits of the loss
+
+
+class Load(NamedTuple):
+    """What one layer works on."""
+
+    nodes: float
+    edges: float  # self loops included
+    messages: float
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    data: Dataset
+    inputs: list[NodeInput]
+    schema: MessageSchema
+    settings: AutoencoderSettings
+
+    @property
+    def whole_graph(self) -> float:
+        return self._held + self._step([self._whole] * len(self._widths))
+
+    @property
+    def mini_batch(self) -> float:
+        settings, whole = self.settings, self._whole
+        incoming = max(Counter(kind[2] for kind in self.schema.edge_types).values())
+        reached: float = 2 * settings.batch_size * (1 + settings.negatives)
+        loads: list[Load] = []
+        for _ in self._widths:
+            nodes = min(reached, whole.nodes)
+            reached = min(nodes * (1 + min(settings.fanout * incoming, whole.edges / whole.nodes)), whole.edges)
+            loads.insert(0, Load(nodes, reached, min(reached, whole.messages)))
+        inference = whole.nodes * sum(self._widths) + min(STRETCH_FLOATS, 2 * whole.messages * max(self._widths))
+        return self._held + max(self._step(loads), FLOAT * inference)
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        return [width * heads for width, heads in zip(self.settings.widths, self.settings.layer_heads, strict=True)]
+
+    @cached_property
+    def _whole(self) -> Load:
+        edges = messages = nodes = sum(map(len, self.data.nodes.values()))
+        for relation, links in self.data.links.items():
+            ends = self.data.shape(relation)[: 1 + self.schema.directed[relation]]
+            edges += 2 * len(links)
+            messages += sum(min(size, 4 * len(links) // len(ends)) for size in ends)
+        return Load(nodes, edges, messages)
+
+    def _step(self, loads: list[Load]) -> float:
+        """Every layer's results wait for the backward pass, which adds the gradients of one layer at a time."""
+        layers = zip(loads, self._widths, self.settings.layer_heads, strict=True)
+        floats = [(load.messages + 2 * load.nodes) * width + 2 * load.edges * heads for load, width, heads in layers]
+        gradients = max(floats)
+        floats[-1] *= 1 + self.settings.variational
+        return FLOAT * (sum(floats) + gradients) + WIRING_BYTES_PER_EDGE * loads[0].edges
+
+    @cached_property
+    def _held(self) -> float:
+        features = (self.data.features(name) for name, _, has_features in self.inputs if has_features)
+        floats = sum(own.size * (2 if sp.issparse(own) else 1) for own in features if own is not None)
+        return FLOAT * (floats + COPIES_OF_WEIGHTS * self._weights) + GRAPH_BYTES_PER_EDGE * self._whole.edges
+
+    @property
+    def _weights(self) -> int:
+        settings = self.settings
+        matrices = Counter(self.data.nodes.keys())
+        if settings.layer != "gcn":
+            for kind, relations in self.schema.edge_types.items():
+                matrices[kind[0]] += min(relations, settings.num_bases)
+        total = 0
+        for name, columns, has_features in self.inputs:
+            is_embedded = settings.id_width > 0 and not has_features
+            widths = [settings.id_width if is_embedded else columns, *self._widths]
+            sizes = [before * after for before, after in zip(widths, self._widths, strict=False)]
+            total += matrices[name] * (sum(sizes) + settings.variational * sizes[-1])
+            total += is_embedded * columns * settings.id_width
+        return total
