@@ -1,0 +1,117 @@
+"""Charts of training and of the evaluation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dgl_hvgae.evaluation import Evaluation
+from dgl_hvgae.evaluation.metrics import MAIN_METRIC
+from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.reports.plotting import ACCENT, COLOURS, INK, MUTED, Chart, axis, chart, label
+
+Fields = Mapping[str, Any]
+MOST_EPOCHS_DRAWN = 1000
+
+
+def against_baselines(evaluation: Evaluation, relation: str) -> Chart:
+    figures = {
+        peer["title"]: peer["relations"][relation]
+        for peer in evaluation.baselines.values()
+        if relation in peer["relations"]
+    }
+    ranked = sorted(
+        {"this model": evaluation.relations[relation], **figures}.items(), key=lambda item: item[1][MAIN_METRIC]
+    )
+    values = [own[MAIN_METRIC] for _, own in ranked]
+    lows, highs = zip(*(own["intervals"][MAIN_METRIC] for _, own in ranked), strict=True)
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": values,
+        "y": [f"{label(title)}  <b>{own[MAIN_METRIC]:.3f}</b> " for title, own in ranked],
+        "marker": {"color": [MUTED if title in figures else ACCENT for title, _ in ranked]},
+        "error_x": _whiskers(values, lows, highs),
+        "hoverinfo": "skip",
+    }
+    return chart([bars], 200, xaxis=axis(MAIN_METRIC.upper()), yaxis=axis(type="category"))
+
+
+def _whiskers(values: Sequence[float], lows: Iterable[float], highs: Iterable[float]) -> dict[str, Any]:
+    return {
+        "array": [high - value for value, high in zip(values, highs, strict=True)],
+        "arrayminus": [value - low for value, low in zip(values, lows, strict=True)],
+        "thickness": 1,
+        "color": INK,
+    }
+
+
+def learning_curves(history: Sequence[Fields]) -> dict[str, Chart]:
+    """A chart for each stage of training."""
+    stages: dict[str, list[Fields]] = {}
+    for row in history:
+        stages.setdefault(str(row.get("stage", "")), []).append(row)
+    return {stage: _curves(rows[:: -(-len(rows) // MOST_EPOCHS_DRAWN)]) for stage, rows in stages.items()}
+
+
+def _curves(rows: Sequence[Fields]) -> Chart:
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines" if len(rows) > 20 else "lines+markers",
+            "name": name,
+            "x": [row["epoch"] for row in rows],
+            "y": [row.get(name) for row in rows],
+            "yaxis": side,
+            "line": {"color": colour},
+            "connectgaps": True,
+        }
+        for name, side, colour in (("loss", "y", COLOURS[1]), ("validation", "y2", ACCENT))
+    ]
+    right = axis("validation", overlaying="y", side="right", showgrid=False, tickmode="auto")
+    return chart(traces, xaxis=axis("epoch"), yaxis=axis("training loss"), yaxis2=right, showlegend=True)
+
+
+def by_degree(figures: Fields) -> Chart:
+    bands = figures["by_degree"]
+    bars = {
+        "type": "bar",
+        "x": [f"{band['degree']}<br>{band['links']:,} tested" for band in bands],
+        "y": [band[MAIN_METRIC] for band in bands],
+        "text": [f"{band[MAIN_METRIC]:.3f}" for band in bands],
+        "marker": {"color": ACCENT},
+        "hoverinfo": "skip",
+    }
+    return chart([bars], xaxis=axis("the source's training links", type="category"), yaxis=axis(MAIN_METRIC.upper()))
+
+
+def calibration(figures: Fields) -> Chart:
+    bins = figures["calibration"]["bins"]
+    found = [row["found"] for row in bins]
+    top = 1.15 * max((max(row["promised"], row["found"]) for row in bins), default=1)
+    ideal = {"type": "scatter", "mode": "lines", "x": [0, top], "y": [0, top], "hoverinfo": "skip"}
+    measured = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [row["promised"] for row in bins],
+        "y": found,
+        "error_y": _whiskers(found, *_wilson_interval(np.array(found), np.array([row["pairs"] for row in bins]))),
+        "hovertext": [
+            f"{row['pairs']:,} pairs: {row['promised']:.1%} promised, {row['found']:.1%} found" for row in bins
+        ],
+        "hoverinfo": "text",
+        "marker": {"size": 9, "color": ACCENT},
+    }
+    scale = {"range": [-0.03 * top, top], "tickformat": ".3~%"}
+    return chart(
+        [ideal | {"line": {"color": MUTED, "dash": "dot"}}, measured],
+        xaxis=axis("promised probability", **scale),
+        yaxis=axis("share found", **scale),
+    )
+
+
+def _wilson_interval(share: Floats, count: Floats) -> tuple[list[float], list[float]]:
+    """At 95%. Unlike the normal interval, it stays wide where none of a few pairs was found."""
+    pull = 1.96**2 / np.maximum(count, 1)
+    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return ((centre - reach) / (1 + pull)).tolist(), ((centre + reach) / (1 + pull)).tolist()

@@ -1,0 +1,77 @@
+"""Gathers a run's findings and fills the template."""
+
+from typing import Any
+
+import jinja2
+from plotly.offline import get_plotlyjs
+
+from dgl_hvgae import __version__
+from dgl_hvgae.api.summary import summarise
+from dgl_hvgae.api.trained import TrainedModel
+from dgl_hvgae.evaluation.calibration import DEFAULT_MISSING_SHARE
+from dgl_hvgae.evaluation.metrics import RANKING_METRICS
+from dgl_hvgae.graph.schema import relation_labels
+from dgl_hvgae.reports import figures, latent
+from dgl_hvgae.reports.schema import schema_diagram
+from dgl_hvgae.reports.suggestions import suggest
+from dgl_hvgae.storage.atomic import PathLike, replacing
+from dgl_hvgae.text import printable
+
+MOST_CHARTED_RELATIONS = 6
+
+
+def write_report(trained: TrainedModel, path: PathLike) -> None:
+    """Evaluate a run and write the page, which appears whole or not at all."""
+    with replacing(path) as temporary:
+        temporary.touch()  # a place that cannot be written fails before the work, not after it
+        temporary.write_text(_template().render(_findings(trained)), encoding="utf-8")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("dgl_hvgae.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["whole"] = "{:,.0f}".format
+    environment.filters["figure"] = lambda value: "none" if value is None else f"{value:.3f}"
+    environment.filters["percent"] = lambda value: "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
+    return environment.get_template("page.html.jinja")
+
+
+def _findings(trained: TrainedModel) -> dict[str, Any]:
+    data, evaluation = trained.data, trained.evaluate()
+    labels = relation_labels(data.links)
+    targets = sorted(data.targets, key=lambda relation: -evaluation.relations[labels[relation]]["test_links"])
+    charted = targets[:MOST_CHARTED_RELATIONS]
+    flows = latent.attention_flows(trained)
+    said = {*evaluation.verdict, *(own["message"] for own in evaluation.audit or ())}
+    return {
+        "version": __version__,
+        "plotly": get_plotlyjs(),
+        "config": trained.config,
+        "facts": trained.facts,
+        "summary": summarise(data),
+        "notes": data.notes,
+        "evaluation": evaluation,
+        "warnings": [warning for warning in evaluation.warnings if warning not in said],
+        "metrics": list(RANKING_METRICS),
+        "targets": [labels[relation] for relation in targets],
+        "charted": {
+            label: {
+                "baselines": figures.against_baselines(evaluation, label),
+                "degree": figures.by_degree(evaluation.relations[label]),
+                "calibration": figures.calibration(evaluation.relations[label]),
+            }
+            for label in map(labels.__getitem__, charted)
+        },
+        "schema": schema_diagram(data),
+        "curves": figures.learning_curves(trained.history),
+        "map": latent.embedding_map(trained),
+        "attention": latent.attention_chart(flows) if flows else None,
+        "suggestions": suggest(trained, charted),
+        "missing_share": DEFAULT_MISSING_SHARE,
+    }
