@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,6 +66,8 @@ class Table:
     # Names a row in the user's terms, such as "line 12". It may read the file again, so it is for messages only.
     locate: Callable[[int], str] = numbered_row
     notes: tuple[str, ...] = ()
+    # Semicolons come from places that write 1.234 for a thousand and more.
+    has_semicolons: bool = False
 
     def __len__(self) -> int:
         return self.cells.num_rows
@@ -91,6 +94,10 @@ class Table:
     def text(self, name: str) -> pa.ChunkedArray:
         """A column as strings, with nulls where it is empty."""
         column = self.column(name)
+        if pa.types.is_floating(column.type):
+            # One gap turns a DataFrame's whole numbers into floats, and long ones would come out as 1.2e+10.
+            with suppress(pa.ArrowException):
+                column = column.cast(pa.int64())
         try:
             return column.cast(TEXT)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:

@@ -47,7 +47,8 @@ def present_text(table: Table, name: str, spelling: Spelling) -> pa.ChunkedArray
 def numbers(table: Table, name: str, spelling: Spelling) -> Floats:
     """float64, with NaN for missing values."""
     column, values = table.column(name), None
-    if not spelling.missing and (spelling.decimal != "," or column.type != TEXT):
+    may_group_by_points = column.type == TEXT and (spelling.decimal == "," or table.has_semicolons)
+    if not (spelling.missing or may_group_by_points):
         with suppress(pa.ArrowException):
             values = column.cast(pa.float64(), safe=False).to_numpy()
     if values is None:

@@ -53,6 +53,7 @@ def test_one_name_between_other_types_is_two_relations(hvgae, tmp_path):
         (f'{HEAD}\nu,a,r,i,"b\nu,a,r,i,c\n', "line 2: a quote is not closed"),
         (f"{HEAD}\nu,a,r,i,b\nU,c,r,i,b\nu,d,r,i,b\n", "line 3: 'U' is also spelled 'u'"),
         (f"{HEAD},weight\nu,a,r,i,b,2\nTotal,,,,,2\n", "line 3: this looks like a row of totals"),
+        (f"{HEAD},weight\nu,a,r,i,b,987\nu,c,r,i,b,1.234\n".replace(",", ";"), "line 3: '1.234' has two meanings"),
         (f"{HEAD},source\nu,a,r,i,b,c\n", "2 columns are called 'source'"),
         (f"{HEAD},weight\nu,a,r,i,b,1\nu,c,r,i,b,much\n", "line 3: 'much' cannot be read as a number"),
         (f"{HEAD},weight\nu,a,q,i,b,\nu,a,r,i,b,1\nu,c,r,i,b,\n", "line 4: the weight is missing"),
@@ -143,6 +144,11 @@ def test_times_in_two_units_are_reported(write):
         "different units"
         in read_source(write("e.csv", f"{HEAD},time\nu,a,r,i,b,2024\nu,a,s,i,b,1700000000\n")).notes[-1]
     )
+
+
+def test_whole_floats_are_the_same_ids_as_integers():
+    frame = pd.DataFrame({"source": [123456789012.0, 7.0], "target": [7, 123456789012]})
+    assert read_source(frame).nodes["node"].ids.to_pylist() == ["123456789012", "7"]
 
 
 def test_triples_with_and_without_a_header(write):

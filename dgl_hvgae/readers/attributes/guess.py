@@ -2,16 +2,18 @@
 
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.readers import values
 from dgl_hvgae.readers.attributes.encoding import Attribute
-from dgl_hvgae.readers.table import TEXT, Table, as_mask
+from dgl_hvgae.readers.table import Table, as_mask
 
 LIST_SEPARATORS = "|;"
 VECTOR = r"^\[\s*[-+.\deE]+([,\s]+[-+.\deE]+)+\s*\]$"
+SAMPLE_CELLS = 2000
 ENCODED_BYTES = r"^[[:graph:]]{100}"
 
 
@@ -33,13 +35,15 @@ def guess_attribute(table: Table, name: str) -> Attribute | None:
     kinds = pc.count_distinct(text).as_py()
     if kinds < 2:
         return None
-    if _share(text, r"^0\d+$") == 0 and (kind := _scalar_kind(table, name, text)):
+    if _share(text, r"^0\d+$") == 0 and (kind := _scalar_kind(_sample(text))):
         return Attribute(name, kind)
     if _share(text, VECTOR) == 1:
         return Attribute(name, "vector")
     for separator in LIST_SEPARATORS:
+        if _share(text, f"[{separator}]") < 0.25:
+            continue
         items = pc.utf8_trim_whitespace(pc.list_flatten(pc.split_pattern(text, separator)))
-        if _share(text, f"[{separator}]") >= 0.25 and pc.count_distinct(items).as_py() <= 0.7 * len(items):
+        if pc.count_distinct(items).as_py() <= 0.7 * len(items):
             return Attribute(name, "list", {"separator": separator})
     has_words = _share(text, r"\pL.*\s|\s.*\pL|\p{Han}") >= 0.3
     if kinds <= (0.5 if has_words else 0.8) * len(text) and _share(text, ENCODED_BYTES) < 0.5:
@@ -47,18 +51,22 @@ def guess_attribute(table: Table, name: str) -> Attribute | None:
     return Attribute(name, "text") if has_words else None
 
 
-def _scalar_kind(table: Table, name: str, text: pa.ChunkedArray) -> str | None:
-    if _share(text, r"\d") < 1 and table.column(name).type == TEXT:
+def _scalar_kind(text: pa.ChunkedArray) -> str | None:
+    if _share(text, r"\d") < 1:
         return None
     for kind, read in (("number", values.numbers), ("date", values.moments)):
         with suppress(InputError):
-            read(table, name, values.Spelling())
+            read(Table(pa.table({kind: text}), "A sample"), kind, values.Spelling())
             return kind
     # A spelling with two meanings keeps its kind, so that reading it asks the user which is meant.
     if _share(text, r"^\d{1,2}[/.-]\d{1,2}[/.-](\d\d|\d{4})\b") == 1:
         return "date"
-    return "number" if _share(text, r"^-?\d{1,3}(,\d{3})?$") == 1 else None
+    return "number" if _share(text, r"^-?\d{1,3}([.,]\d{3})?$") == 1 else None
 
 
 def _share(text: pa.ChunkedArray, pattern: str) -> float:
-    return float(as_mask(pc.match_substring_regex(text, pattern)).mean())
+    return float(as_mask(pc.match_substring_regex(_sample(text), pattern)).mean())
+
+
+def _sample(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return text.take(np.arange(0, len(text), -(-len(text) // SAMPLE_CELLS)))

@@ -136,7 +136,12 @@ def read_rows(layout: Layout) -> Table:
                 raise
             # In TSV proper, a quote is a character like any other.
             return read_rows(replace(layout, quoted=False)).noting("read its quotes as part of the text.")
-    return Table(cells.rename_columns(list(layout.names)), str(layout.path), layout.locate)
+    return Table(
+        cells.rename_columns(list(layout.names)),
+        str(layout.path),
+        layout.locate,
+        has_semicolons=layout.separator == ";",
+    )
 
 
 def _checked_batches(layout: Layout) -> Iterator[pa.Table]:
