@@ -12,8 +12,9 @@ SUITABLE := import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))
 .PHONY: demo test lint install clean
 
 demo: $(VENV)/.installed
-	$(BIN)/hvgae train example -o demo/run --force
+	$(BIN)/hvgae train example -o demo/run --target uses --force
 	$(BIN)/hvgae eval demo/run
+	$(BIN)/hvgae report demo/run -o demo/report.html
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest

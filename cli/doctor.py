@@ -50,10 +50,12 @@ def _in_use() -> dict[str, Any]:
     import psutil
     import torch
 
+    from dgl_hvgae.training.device import choose_device
+
     memory = psutil.virtual_memory()
     return {
         "torch_threads": torch.get_num_threads(),
         "numba_threads": numba.get_num_threads(),
         "memory": f"{memory.available / 1e9:.1f} of {memory.total / 1e9:.1f} GB free",
-        "device": "cuda" if torch.cuda.is_available() else "cpu",
+        "device": str(choose_device("auto")),
     }

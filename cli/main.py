@@ -53,7 +53,7 @@ class Commands(click.Group):
             except MemoryError as error:
                 raise click.ClickException(f"Out of memory. {error}") from error
             except KeyboardInterrupt:
-                click.echo("\nInterrupted.", err=True)
+                click.echo("Interrupted.", err=True)
                 ctx.exit(INTERRUPTED)
 
 

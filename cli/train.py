@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from dgl_hvgae.config import DEFAULT_MODEL, DEVICES, LOSSES
+from dgl_hvgae.errors import StorageError
 from dgl_hvgae.registry import MODELS
 from dgl_hvgae.text import printable
 from hvgae_cli import common
@@ -63,9 +64,10 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
         common.print_notes([*(() if read.split else read.notes), *split_notes])
     try:
         trained = train_run(data, config, output, resume=resume, force=force, progress=sys.stderr.isatty())
-    except KeyboardInterrupt:
-        if checkpoint_path(output).exists():
-            click.echo("\nThe same command with --resume continues from the checkpoint.", err=True, nl=False)
+    except (KeyboardInterrupt, StorageError) as error:
+        was_stopped = isinstance(error, KeyboardInterrupt) or isinstance(error.__cause__, OSError)
+        if was_stopped and checkpoint_path(output).exists():
+            click.echo("The same command with --resume continues from the checkpoint.", err=True)
         raise
     if trained is None:
         return

@@ -24,7 +24,9 @@ def test_a_dgl_that_does_not_load_gets_versions_that_work(tmp_path, line):
 def test_doctor_reports_what_is_in_use(hvgae):
     facts = json.loads(hvgae("doctor --json").stdout)
     assert (
-        facts["dgl"] == metadata.version("dgl") and facts["torch_threads"] >= 1 and facts["device"] in ("cpu", "cuda")
+        facts["dgl"] == metadata.version("dgl")
+        and facts["torch_threads"] >= 1
+        and facts["device"].startswith(("cpu", "cuda"))
     )
 
 

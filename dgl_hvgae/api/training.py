@@ -62,7 +62,8 @@ def train_run(
     checkpoint = CheckpointFile(path, data, config)
     finished = _finished(data, config, path) if resume else None
     with claimed(path, "run", force or finished is not None) as publish:
-        trained = finished
+        # The other processes of a torchrun job wait for this one to train with them, whatever it found here.
+        trained = finished if _process_count() == 1 else None
         if trained is None:
             _prepare(checkpoint, resume, force)
             trained = _train(data, config, Session(progress, checkpoint))
@@ -72,7 +73,11 @@ def train_run(
 
 
 def is_first_process() -> bool:
-    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
+    return _process_count() == 1 or os.environ.get("RANK", "0") == "0"
+
+
+def _process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
 
 
 class _NoCheckpoints:
