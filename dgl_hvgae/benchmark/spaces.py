@@ -12,14 +12,19 @@ Space = dict[str, Range | list[Any]]
 
 _ENCODER: Space = {
     "learning_rate": Range(0.002, 0.05),
-    "dropout": [0.0, 0.1, 0.2, 0.3, 0.5],
+    "dropout": [0.0, 0.1, 0.2, 0.3, 0.5, 0.7],
     "weight_decay": [0.0, 1e-7, 1e-6, 1e-5],
     "scaling": ["shrink", "l2", "standard"],
     "feature_factor": Range(0.2, 5.0),
     "negatives": [1, 3, 10],
     "link_weight": Range(0.1, 3.0),
 }
-_POINT: Space = {**_ENCODER, "init_gain": Range(0.1, 3.0), "last_activation": ["none", "tanh", "unit"]}
+_POINT: Space = {
+    **_ENCODER,
+    "hidden_links": [0.0, 0.3, 0.5, 0.7],
+    "init_gain": Range(0.1, 3.0),
+    "last_activation": ["none", "tanh", "unit"],
+}
 _GAUSSIAN: Space = {**_POINT, "log_std_shift": [0.0, -1.0, -2.0, -4.0]}
 _ATTENTION: Space = {"attention_dropout": [0.0, 0.2, 0.5]}
 _DEEPWALK: Space = {"window": [3, 5, 10], "dimensions": [32, 64, 128], "walks": [5, 10, 20]}
