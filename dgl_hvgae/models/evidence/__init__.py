@@ -1,0 +1,1 @@
+"""The default model: a variational encoder, and a decoder that also sees the evidence between two nodes."""

@@ -1,0 +1,117 @@
+"""Node attributes in the two forms that the model reads: a short dense code, and sparse columns to walk through."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from numba import njit, prange
+
+from dgl_hvgae.graph.arrays import Features, Floats, Ints
+from dgl_hvgae.graph.dataset import Dataset
+
+CODE_WIDTH = 128
+WORD_DENSITY = 0.3  # a column that more nodes have says little about any two of them
+SMOOTHING_ROUNDS = (0, 2, 6)
+
+
+class AttributeCoder(NamedTuple):
+    """Fitted once, so that newer nodes get codes in the same space."""
+
+    is_word: Floats  # (F,) bool: a column that is mostly zero and never negative
+    scale: Floats  # (F,) inverse document frequency for words, inverse deviation for the rest
+    centre: Floats  # (F,) the mean of the other columns, 0 for words
+    basis: Floats  # (F, width) principal directions
+    offset: Floats  # (width,)
+
+    @classmethod
+    def fit(cls, features: Features) -> "AttributeCoder":
+        columns = sp.csc_matrix(features, dtype=np.float64)
+        count, used = columns.shape[0], columns.getnnz(axis=0)
+        is_word = (used <= WORD_DENSITY * count) & ((columns < 0).getnnz(axis=0) == 0)
+        mean = np.asarray(columns.mean(axis=0)).ravel()
+        deviation = np.sqrt(np.maximum(np.asarray(columns.power(2).mean(axis=0)).ravel() - mean**2, 0))
+        spread = np.where(deviation > 1e-6 * np.abs(mean), deviation, np.inf)
+        scale = np.where(is_word, np.log((1 + count) / (1 + used)) + 1, 1 / spread).astype(np.float32)
+        coder = cls(is_word, scale, np.where(is_word, 0, mean).astype(np.float32), np.empty(0), np.empty(0))
+        scaled = coder._scaled(features)
+        middle = np.asarray(scaled.mean(axis=0)).ravel()
+        basis = leading_directions(scaled, CODE_WIDTH, middle)
+        return coder._replace(basis=basis, offset=middle @ basis)
+
+    def words(self, features: Features) -> sp.csr_matrix:
+        """TF-IDF rows of length 1."""
+        words = sp.csr_matrix(features)[:, self.is_word].multiply(self.scale[self.is_word]).tocsr().maximum(0)
+        lengths = np.sqrt(np.asarray(words.power(2).sum(axis=1, dtype=np.float64))).ravel()
+        words.data /= np.repeat(lengths, np.diff(words.indptr))
+        return words
+
+    def code(self, features: Features) -> Floats:
+        """Rows of length 1, or 0 for a node with no attributes."""
+        scaled = self._scaled(features)
+        return unit_rows((scaled @ self.basis - self.offset) * (scaled.getnnz(axis=1) > 0)[:, None])
+
+    def _scaled(self, features: Features) -> sp.csr_matrix:
+        others = features[:, ~self.is_word]
+        others = others.toarray() if sp.issparse(others) else others
+        others = (others - self.centre[~self.is_word]) * self.scale[~self.is_word] / np.sqrt(max(others.shape[1], 4))
+        return sp.hstack([self.words(features), sp.csr_matrix(others)], format="csr", dtype=np.float32)
+
+
+def leading_directions(matrix: sp.csr_matrix, count: int, mean: Floats) -> Floats:
+    """An orthonormal basis near the first right singular vectors of `matrix - mean`, which is never made dense."""
+    basis = np.random.default_rng(0).standard_normal((len(mean), min(count, len(mean))), np.float32)
+    for _ in range(4):
+        basis = torch.linalg.qr(torch.from_numpy(matrix.T @ (matrix @ basis - mean @ basis)))[0].contiguous().numpy()
+    return basis
+
+
+def unit_rows(values: Floats) -> Floats:
+    return (values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12)).astype(np.float32)
+
+
+def fit_coders(data: Dataset) -> dict[str, AttributeCoder]:
+    return {
+        node_type: AttributeCoder.fit(nodes.features)
+        for node_type, nodes in data.nodes.items()
+        if nodes.features is not None and nodes.features.shape[1]
+    }
+
+
+def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floats]:
+    """(N, len(SMOOTHING_ROUNDS), width) for every type: all types' codes side by side, mixed along the links."""
+    sizes = [len(nodes) for nodes in data.nodes.values()]
+    first = dict(zip(data.nodes, np.cumsum([0, *sizes]), strict=False))
+    state = np.zeros((sum(sizes), sum(code.shape[1] for code in codes.values())), np.float32)
+    column = 0
+    for node_type, code in codes.items():
+        state[first[node_type] : first[node_type] + len(code), column : column + code.shape[1]] = code
+        column += code.shape[1]
+    source = np.concatenate([links.source + first[relation.source_type] for relation, links in data.links.items()])
+    target = np.concatenate([links.target + first[relation.target_type] for relation, links in data.links.items()])
+    mixing = sp.csr_matrix((np.ones(len(source), np.float32), (source, target)), shape=(len(state), len(state)))
+    mixing = (mixing + mixing.T + sp.identity(len(state), np.float32)).sign()
+    damping = sp.diags(mixing.getnnz(axis=1).astype(np.float32) ** -0.5)
+    mixing = damping @ mixing @ damping
+    kept = []
+    for rounds in range(SMOOTHING_ROUNDS[-1] + 1):
+        state = mixing @ state if rounds else state
+        if rounds in SMOOTHING_ROUNDS:
+            kept.append(unit_rows(state))
+    stacked = np.stack(kept, axis=1)
+    return {node_type: stacked[first[node_type] :][:size] for node_type, size in zip(data.nodes, sizes, strict=True)}
+
+
+@njit(cache=True, parallel=True, fastmath=True)
+def cross_dots(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
+    """`left[left_rows] @ right[right_rows].mT`, without the two gathered copies."""
+    dots = np.empty((len(left_rows), left.shape[1], right.shape[1]), np.float32)
+    for pair in prange(len(dots)):
+        for i in range(left.shape[1]):
+            for j in range(right.shape[1]):
+                one, other, total = left[left_rows[pair], i], right[right_rows[pair], j], np.float32(0)
+                for column in range(len(one)):
+                    total += one[column] * other[column]
+                dots[pair, i, j] = total
+    return dots

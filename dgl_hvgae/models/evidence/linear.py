@@ -1,0 +1,126 @@
+"""Linear auto-encoders of one relation. Each scores a node's candidates with two factors, one of them sparse."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from numba import njit, prange
+
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.models.evidence.attributes import leading_directions
+
+EASE_RIDGE = 1.5  # times the mean degree
+KERNEL_RIDGE = 2.0
+RANK = 64
+TILE = 32
+
+
+class LinearModel(NamedTuple):
+    """The score of (s, t) is `factors[0][s] · factors[1][t]`."""
+
+    factors: tuple[Floats | sp.csr_matrix, Floats | sp.csr_matrix]
+
+    def rows(self, nodes: Ints, reverse: bool = False) -> Floats:
+        asking, answering = self.factors[reverse][nodes], self.factors[not reverse]
+        if sp.issparse(answering):
+            rows = np.empty((len(nodes), answering.shape[0]), np.float32)
+            _times_sparse(asking, answering.indptr, answering.indices, answering.data, rows)
+            return rows
+        if sp.issparse(asking):
+            return asking @ answering.T
+        return (torch.from_numpy(asking) @ torch.from_numpy(answering).T).numpy()
+
+
+def ease(matrix: sp.csr_matrix) -> LinearModel:
+    """EASE (Steck, 2019) at the zeros of X: -X P / diag(P), with P = (XᵀX + λI)⁻¹.
+
+    Where X has fewer rows than columns, X P = K X and λ P_tt = 1 - x_tᵀ K x_t, with the smaller K = (XXᵀ + λI)⁻¹.
+    """
+    is_wide = matrix.shape[0] <= matrix.shape[1]
+    tall = (matrix.T if is_wide else matrix).tocsr()
+    gram = _gram(tall)
+    inverse = _inverse(gram, EASE_RIDGE * max(float(gram.diagonal().mean()), 1e-6))
+    if not is_wide:
+        return LinearModel((tall, (inverse / -inverse.diagonal()).T))
+    slack = np.maximum(1 - _quadratic_forms(inverse, tall.indptr, tall.indices), 1e-3)
+    return LinearModel((inverse, (sp.diags(-1 / slack) @ tall).tocsr()))
+
+
+def kernel_regression(matrix: sp.csr_matrix, source_side: sp.csr_matrix, target_side: sp.csr_matrix) -> LinearModel:
+    """Each node of the smaller end as a blend of those like it, in this relation and in its other links.
+
+    The kernel is cos² + 0.3 cos, so near twins count for much more than in a linear model.
+    """
+    is_wide = matrix.shape[0] <= matrix.shape[1]
+    tall = (matrix.T if is_wide else matrix).tocsr()
+    described = sp.vstack([tall, 0.7 * (source_side if is_wide else target_side).T], format="csr")
+    damping = sp.diags((1 + described.getnnz(axis=1)).astype(np.float32) ** -0.15)
+    cosine = _gram(damping @ described)
+    lengths = cosine.diagonal().clamp(min=1e-6).sqrt()
+    cosine.div_(lengths).div_(lengths[:, None])
+    blend = -_inverse(cosine.mul_(cosine + 0.3), 1.3 * KERNEL_RIDGE)
+    return LinearModel((blend, tall) if is_wide else (tall, blend.T))
+
+
+def low_rank(matrix: sp.csr_matrix) -> LinearModel:
+    """Where both ends are large: the projection of X on the leading directions of its degree-normalised form."""
+    rows, columns = (np.sqrt(1 + matrix.getnnz(axis=axis)).astype(np.float32) for axis in (1, 0))
+    normalised = (sp.diags(1 / rows) @ matrix @ sp.diags(1 / columns)).tocsr()
+    basis = leading_directions(normalised, RANK, np.zeros(matrix.shape[1], np.float32))
+    return LinearModel((normalised @ basis * rows[:, None], basis * columns[:, None]))
+
+
+def _gram(tall: sp.csr_matrix) -> torch.Tensor:
+    gram = np.zeros((tall.shape[1], tall.shape[1]), np.float32)
+    _add_outer_products(tall.indptr, tall.indices, tall.data, gram)
+    return torch.from_numpy(gram)
+
+
+def _inverse(gram: torch.Tensor, ridge: float) -> Floats:
+    gram.diagonal().add_(ridge)
+    return np.ascontiguousarray(torch.cholesky_inverse(torch.linalg.cholesky(gram)).numpy().T)
+
+
+@njit(cache=True, nogil=True)
+def _add_outer_products(indptr: Ints, indices: Ints, data: Floats, gram: Floats) -> None:
+    for row in range(len(indptr) - 1):
+        columns, values = indices[indptr[row] : indptr[row + 1]], data[indptr[row] : indptr[row + 1]]
+        for i in range(len(columns)):
+            out = gram[columns[i]]
+            for j in range(len(columns)):
+                out[columns[j]] += values[i] * values[j]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _quadratic_forms(inverse: Floats, indptr: Ints, indices: Ints) -> Floats:
+    forms = np.zeros(len(indptr) - 1, np.float32)
+    for row in range(len(forms)):
+        columns, total = indices[indptr[row] : indptr[row + 1]], np.float32(0)
+        for i in columns:
+            for j in columns:
+                total += inverse[i, j]
+        forms[row] = total
+    return forms
+
+
+@njit(cache=True, parallel=True, fastmath=True)
+def _times_sparse(dense: Floats, indptr: Ints, indices: Ints, data: Floats, out: Floats) -> None:
+    """out = dense · sparseᵀ, a tile of rows at a time so that each stored entry is one vector operation."""
+    for tile in prange((len(dense) + TILE - 1) // TILE):
+        rows = min(TILE, len(dense) - tile * TILE)
+        turned, sums = np.zeros((dense.shape[1], TILE), np.float32), np.empty((16, TILE), np.float32)
+        for row in range(rows):
+            for inner in range(dense.shape[1]):
+                turned[inner, row] = dense[tile * TILE + row, inner]
+        for first in range(0, out.shape[1], 16):
+            columns = min(16, out.shape[1] - first)
+            sums[:] = 0
+            for column in range(columns):
+                for entry in range(indptr[first + column], indptr[first + column + 1]):
+                    inner, value = np.uint32(indices[entry]), data[entry]
+                    for row in range(turned.shape[1]):
+                        sums[column, row] += value * turned[inner, row]
+            for row in range(rows):
+                for column in range(columns):
+                    out[tile * TILE + row, first + column] = sums[column, row]

@@ -1,0 +1,46 @@
+"""Which evidence is measured for a relation. It is chosen from sizes alone, and stored with the model."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.evidence.paths import OWN, Path, Step, bundles, paths_for, similar_path, steps_for, unnamed
+from dgl_hvgae.models.evidence.settings import EvidenceSettings
+
+ALWAYS_SOLVED = 2500  # nodes on the smaller end
+SOLVED_IF_DENSE = 8000
+DENSE_DEGREE = 8  # below this mean degree, short walks already see what a linear model would
+MOST_SHARED_PAIRS = 2e8  # the work of finding similar targets
+
+
+class Recipe(NamedTuple):
+    steps: tuple[Step, ...]  # the relation itself comes first
+    paths: tuple[Path, ...]
+    linear: str  # "exact", "low-rank" or "none"
+
+    @classmethod
+    def of(cls, data: Dataset, relation: Relation, worded: Collection[str], settings: EvidenceSettings) -> "Recipe":
+        steps, links = steps_for(data, relation, worded), data.links[relation]
+        paths = paths_for(steps)
+        if unnamed(relation) in bundles(data.links):  # each of many relations can afford only the cheap paths
+            paths = [path for path in paths if sum(step.kind != OWN for step in path) <= (len(path) < 3)]
+        elif np.square(np.bincount(links.both_ways()[0]), dtype=float).sum() <= MOST_SHARED_PAIRS:
+            paths.append(similar_path(steps[0]))
+        smaller = min(data.shape(relation))
+        is_dense = len(links) >= DENSE_DEGREE * smaller
+        linear = (
+            "exact"
+            if smaller <= (SOLVED_IF_DENSE if is_dense else ALWAYS_SOLVED)
+            else "low-rank"
+            if is_dense
+            else "none"
+        )
+        return cls(tuple(steps), tuple(paths) if settings.walks else (), linear if settings.linear else "none")
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Recipe":
+        steps, paths, linear = stored
+        return cls(tuple(map(Step.from_json, steps)), tuple(tuple(map(Step.from_json, path)) for path in paths), linear)

@@ -1,0 +1,37 @@
+"""Fitting the default model."""
+
+from dataclasses import replace
+
+from dgl_hvgae.config import TrainConfig, with_options
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.evidence.attributes import fit_coders
+from dgl_hvgae.models.evidence.graph import Attributes
+from dgl_hvgae.models.evidence.model import EvidenceModel
+from dgl_hvgae.models.evidence.paths import bundles, unnamed
+from dgl_hvgae.models.evidence.settings import EvidenceSettings
+from dgl_hvgae.training.evidence.encoder import fit_encoder
+from dgl_hvgae.training.evidence.heads import HeadTrainer
+from dgl_hvgae.training.session import Session
+
+
+def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
+    settings, data = with_options(EvidenceSettings(), config.options), task.data
+    coders = fit_coders(data) if settings.attributes else {}
+    attributes = Attributes(data, coders)
+    coded = attributes.coded(data)
+    encoder = fit_encoder(replace(task, data=coded), settings, config, session) if settings.encoder else None
+    latent = encoder.scorer(coded) if encoder else None
+    heads = [HeadTrainer(task, family, attributes, settings, config).fit(latent, session) for family in _families(task)]
+    session.facts.update(loss="listwise")
+    return EvidenceModel(settings, coders, encoder, tuple(heads))
+
+
+def _families(task: Task) -> list[list[Relation]]:
+    """The targets that share a head: those of one bundle."""
+    bundled = bundles(task.data.links)
+    families: dict[tuple[Relation, bool], list[Relation]] = {}
+    for relation in task.targets:
+        key = unnamed(relation) if unnamed(relation) in bundled else relation
+        families.setdefault((key, task.data.links[relation].directed), []).append(relation)
+    return list(families.values())
