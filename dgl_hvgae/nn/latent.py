@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import nn
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import hardtanh
 
 MAX_LOG_STD = 10.0
 
@@ -30,8 +32,30 @@ class Latent(NamedTuple):
         """KL(q ‖ N(0, I)), summed over nodes and dimensions; 0 for points."""
         if self.log_std is None:
             return self.mean.new_zeros(())
-        squares = self.mean.square().sum() + (2 * self.log_std).exp().sum()
-        return 0.5 * (squares - self.mean.numel()) - self.log_std.sum()
+        return _kl(self.mean, self.log_std, self.log_std.exp())
+
+    def sample_and_kl(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """Both, in a third of the passes over memory."""
+        return (self.mean, self.kl()) if self.log_std is None else _SampleAndKL.apply(*self)
+
+
+def _kl(mean: torch.Tensor, log_std: torch.Tensor, std: torch.Tensor) -> torch.Tensor:
+    return 0.5 * (mean.ravel() @ mean.ravel() + std.ravel() @ std.ravel() - mean.numel()) - log_std.sum()
+
+
+class _SampleAndKL(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, mean: torch.Tensor, log_std: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        std = log_std.exp()
+        noise = torch.randn_like(mean).mul_(std)
+        ctx.save_for_backward(mean, std, noise)
+        return mean + noise, _kl(mean, log_std, std)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: torch.Tensor, grad_kl: torch.Tensor) -> Any:
+        (mean, std, noise), scale = ctx.saved_tensors, grad_kl.item()
+        return grad.add(mean, alpha=scale), (grad * noise).addcmul_(std, std, value=scale).sub_(scale)
 
 
 class PointHead(nn.Module):
@@ -55,6 +79,6 @@ class GaussianHead(nn.Module):
     def forward(self, graph: Any, feat: Mapping[str, Any]) -> dict[str, Latent]:
         means, log_stds = self.mean(graph, feat), self.log_std(graph, feat)
         return {
-            name: Latent(mean, (log_stds[name] + self.log_std_shift).clamp(max=MAX_LOG_STD))
+            name: Latent(mean, hardtanh(log_stds[name] + self.log_std_shift, -torch.inf, MAX_LOG_STD))
             for name, mean in means.items()
         }

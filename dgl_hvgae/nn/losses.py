@@ -6,6 +6,8 @@ import torch
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import softplus
 
+from dgl_hvgae.nn.dense import multiply_across, multiply_into
+
 TILE = 512  # a tile of scores and its sigmoid stay in a core's cache
 GPU_TILE = 8192
 
@@ -41,20 +43,20 @@ class _SoftplusOfPairs(torch.autograd.Function):
     def forward(ctx: Any, left: torch.Tensor, right: torch.Tensor | None) -> torch.Tensor:
         columns = left if right is None else right
         side = GPU_TILE if left.is_cuda else TILE
-        grad_left = torch.zeros_like(left)
-        grad_columns = grad_left if right is None else torch.zeros_like(right)
+        grad_left = left.new_zeros(left.shape)
+        grad_columns = grad_left if right is None else right.new_zeros(right.shape)
         total = left.new_zeros((), dtype=torch.float64)
         for top in range(0, len(left), side):
             rows = left[top : top + side]
             for start in range(top if right is None else 0, len(columns), side):
                 block = columns[start : start + side]
-                scores = rows @ block.T
+                scores = multiply_into(rows.new_empty(len(rows), len(block)), rows, block.T)
                 if right is None and start == top:
                     scores.masked_fill_(torch.ones_like(scores, dtype=torch.bool).tril_(), -torch.inf)
                 total += softplus(scores).sum()
                 scores.sigmoid_()
-                grad_left[top : top + side].addmm_(scores, block)
-                grad_columns[start : start + side].addmm_(scores.T, rows)
+                multiply_into(grad_left[top : top + side], scores, block, add=True)
+                grad_columns[start : start + side] += multiply_across(scores, rows)
         ctx.grads = grad_left, None if right is None else grad_columns
         return total.to(left.dtype)
 

@@ -8,6 +8,7 @@ import torch
 from torch.autograd.function import once_differentiable
 
 from dgl_hvgae.nn.backend import as_array, is_fused
+from dgl_hvgae.nn.dense import multiply_across, multiply_into
 from dgl_hvgae.nn.features import NodeFeatures, SparseFeatures, first_rows
 from dgl_hvgae.nn.kernels.sums import spread_rows, sum_rows
 
@@ -75,7 +76,7 @@ class _Stack(torch.autograd.Function):
             elif isinstance(part.features, SparseFeatures):
                 sum_rows(*_sparse_operands(part.features), as_array(part.weight), rows.numpy())
             else:
-                torch.mm(part.features[: part.count], part.weight, out=rows)
+                multiply_into(rows, part.features[: part.count], part.weight)
         ctx.tables, ctx.inputs = tables, list(map(id, tensors))
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
@@ -100,11 +101,11 @@ class _Stack(torch.autograd.Function):
                 spread_rows(*_sparse_operands(features), as_array(rows), grad.numpy(), numba.get_num_threads())
                 add(weight, grad)
                 continue
-            add(weight, features[:count].T @ rows)
+            add(weight, multiply_across(features[:count], rows))
             if features.requires_grad:
                 is_first = id(features) not in grads
                 if is_first:
                     grads[id(features)] = features.new_empty(features.shape)
                     grads[id(features)][count:] = 0
-                grads[id(features)][:count].addmm_(rows, weight.T, beta=0 if is_first else 1)
+                multiply_into(grads[id(features)][:count], rows, weight.T, add=not is_first)
         return None, *map(grads.get, ctx.inputs)

@@ -66,10 +66,9 @@ class MiniBatchTrainer:
 
     def _step(self, batch: Batch) -> float:
         inputs = {name: take_rows(self.prepared[name], rows) for name, rows in batch.inputs.items()}
-        latent = self.objective.joined(self.network(batch.blocks, inputs))
-        codes = latent.sample()
+        codes, penalty = self.objective.codes_and_penalty(self.encoder, self.network(batch.blocks, inputs))
         links, others = (pair_dots(codes, source, codes, target) for source, target in (batch.links, batch.negatives))
-        loss = sampled_loss(links, others, self.settings.link_weight) + self.objective.penalty(self.encoder, latent)
+        loss = sampled_loss(links, others, self.settings.link_weight) + penalty
         loss.backward()
         self.optimizer.step()
         return loss.item()

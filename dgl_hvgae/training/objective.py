@@ -36,11 +36,10 @@ class Objective:
             else pairs.negatives(np.zeros(len(self.held_out[0]), int), seeded(0, "validation"))
         )
 
-    def joined(self, latents: Mapping[str, Latent]) -> Latent:
-        return Latent.joined([latents[name] for name in self.pairs.numbering.ranges])
-
-    def whole_graph_loss(self, network: nn.Module, latent: Latent, rng: np.random.Generator) -> torch.Tensor:
-        pairs, settings, codes = self.pairs, self.settings, latent.sample()
+    def whole_graph_loss(
+        self, network: nn.Module, latents: Mapping[str, Latent], rng: np.random.Generator
+    ) -> torch.Tensor:
+        pairs, settings, (codes, penalty) = self.pairs, self.settings, self.codes_and_penalty(network, latents)
         links = pair_dots(codes, pairs.source, codes, pairs.target)
         if self.loss_name == "sampled":
             source, target = pairs.negatives(np.repeat(np.arange(len(pairs)), settings.negatives), rng)
@@ -52,13 +51,14 @@ class Objective:
                 right = None if rows == columns else codes[columns.start : columns.stop]
                 share = len(links[span]) / max(len(links), 1)
                 loss = loss + share * all_pairs_loss(links[span], left, right, settings.link_weight)
-        return loss + self.penalty(network, latent)
+        return loss + penalty
 
-    def penalty(self, network: nn.Module, latent: Latent) -> torch.Tensor:
-        """The KL terms over N². For a batch, they are scaled up from its nodes to all."""
+    def codes_and_penalty(self, network: nn.Module, latents: Mapping[str, Latent]) -> tuple[torch.Tensor, torch.Tensor]:
+        """A draw of all types' codes, and the KL terms over N². A batch's terms are scaled up to all nodes."""
+        codes, kl = Latent.joined([latents[name] for name in self.pairs.numbering.ranges]).sample_and_kl()
         bayesian = (layer.take_kl() for layer in network.modules() if isinstance(layer, BayesianHetSANNConv))
-        scale = self.settings.kl_weight / (self.pairs.numbering.size * len(latent.mean))
-        return scale * sum(bayesian, latent.kl())
+        scale = self.settings.kl_weight / (self.pairs.numbering.size * len(codes))
+        return codes, scale * sum(bayesian, kl)
 
     def validation(self, latents: Mapping[str, Latent]) -> float:
         """The AUC over all targets' validation links; their mean probability if every pair is a link."""

@@ -36,7 +36,7 @@ def fit_whole_graph(
     def train_epoch(epoch: int) -> float:
         with torch_seed(config.seed, "epoch", epoch):
             rng = seeded(config.seed, "negatives", epoch)
-            loss = objective.whole_graph_loss(network, objective.joined(encoded.pop() if encoded else encode()), rng)
+            loss = objective.whole_graph_loss(network, encoded.pop() if encoded else encode(), rng)
         loss.backward()
         optimizer.step()
         return loss.item()

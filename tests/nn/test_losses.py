@@ -62,3 +62,12 @@ def test_the_decoder_by_hand(path):
     assert [values.tolist() for values in logits.values()] == [[14, 7], [1]]
     torch.cat(list(logits.values())).sum().backward()
     assert [values.grad.tolist() for values in codes.values()] == [[[7, 4], [5, 7]], [[4, 1]]]
+
+
+def test_a_sample_with_its_kl_has_the_gradients_of_the_two_apart():
+    latent, found = nn.Latent(*torch.randn(2, 9, 4, requires_grad=True)), []
+    for both in (latent.sample_and_kl, lambda: (latent.sample(), latent.kl())):
+        torch.manual_seed(0)
+        codes, kl = both()
+        found.append((codes, kl, torch.autograd.grad(codes.sin().sum() + 0.3 * kl, latent)))
+    assert_close(*found)

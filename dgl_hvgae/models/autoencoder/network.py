@@ -18,7 +18,7 @@ from dgl_hvgae.nn.messages import MessageSchema
 UNIT_LENGTH = 1.8  # of a code under the activation "unit" (Ahn and Kim, 2021)
 ACTIVATIONS: dict[str, Activation] = {
     "none": None,
-    "relu": torch.relu,
+    "relu": torch.relu_,
     "elu": functional.elu,
     "tanh": torch.tanh,
     "unit": lambda values: UNIT_LENGTH * functional.normalize(values, dim=-1),

@@ -13,12 +13,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
-_SCALAR = ir.FloatType()
-_VECTOR = ir.VectorType(_SCALAR, LANES)
-_FAST = ("contract", "reassoc")
+SCALAR = ir.FloatType()
+VECTOR = ir.VectorType(SCALAR, LANES)
+FAST = ("contract", "reassoc")
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
 
 
@@ -26,14 +26,23 @@ def _at(builder: Any, start: Any, index: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(start, [index]), kind.as_pointer())
 
 
-def _load(builder: Any, start: Any, index: Any, kind: Any) -> Any:
+def load(builder: Any, start: Any, index: Any, kind: Any) -> Any:
     return builder.load(_at(builder, start, index, kind), align=4)
+
+
+def store(builder: Any, start: Any, index: Any, value: Any) -> None:
+    builder.store(value, _at(builder, start, index, value.type), align=4)
+
+
+def spread(builder: Any, scalar: Any) -> Any:
+    first_lane = builder.insert_element(VECTOR(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def _sweep(builder: Any, count: Any, step: Callable[[Any, Any], None]) -> None:
     """Call `step(index, kind)` in a loop over whole vectors, and then in one over what is left."""
     whole = builder.and_(count, count.type(-LANES))
-    for kind, start, stop, stride in ((_VECTOR, count.type(0), whole, LANES), (_SCALAR, whole, count, 1)):
+    for kind, start, stop, stride in ((VECTOR, count.type(0), whole, LANES), (SCALAR, whole, count, 1)):
         with cgutils.for_range_slice(builder, start, stop, count.type(stride)) as (index, _):
             step(index, kind)
 
@@ -43,16 +52,15 @@ def add_scaled(_: Any, out: Any, at: Any, scale: Any, values: Any, start: Any, c
     """out[at : at + count] += scale * values[start : start + count]"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        target = _address(context, builder, out, args[0], args[1])
-        source = _address(context, builder, values, args[3], args[4])
-        first_lane = builder.insert_element(_VECTOR(None), args[2], ir.IntType(32)(0))
-        every_lane = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
+        target = address(context, builder, out, args[0], args[1])
+        source = address(context, builder, values, args[3], args[4])
+        every_lane = spread(builder, args[2])
 
         def step(index: Any, kind: Any) -> None:
-            factor = every_lane if kind is _VECTOR else args[2]
-            product = builder.fmul(factor, _load(builder, source, index, kind), flags=_FAST)
-            total = builder.fadd(_load(builder, target, index, kind), product, flags=_FAST)
-            builder.store(total, _at(builder, target, index, kind), align=4)
+            factor = every_lane if kind is VECTOR else args[2]
+            product = builder.fmul(factor, load(builder, source, index, kind), flags=FAST)
+            total = builder.fadd(load(builder, target, index, kind), product, flags=FAST)
+            store(builder, target, index, total)
 
         _sweep(builder, args[5], step)
 
@@ -64,8 +72,8 @@ def clear(_: Any, out: Any, at: Any, count: Any) -> Any:
     """out[at : at + count] = 0"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        target = _address(context, builder, out, args[0], args[1])
-        _sweep(builder, args[2], lambda index, kind: builder.store(kind(None), _at(builder, target, index, kind), 4))
+        target = address(context, builder, out, args[0], args[1])
+        _sweep(builder, args[2], lambda index, kind: store(builder, target, index, kind(None)))
 
     return types.void(out, types.intp, types.intp), emit
 
@@ -75,18 +83,18 @@ def dot(_: Any, left: Any, at: Any, right: Any, start: Any, count: Any) -> Any:
     """left[at : at + count] @ right[start : start + count]"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        ends = _address(context, builder, left, args[0], args[1]), _address(context, builder, right, args[2], args[3])
-        totals = {kind: cgutils.alloca_once_value(builder, kind(None)) for kind in (_VECTOR, _SCALAR)}
+        ends = address(context, builder, left, args[0], args[1]), address(context, builder, right, args[2], args[3])
+        totals = {kind: cgutils.alloca_once_value(builder, kind(None)) for kind in (VECTOR, SCALAR)}
 
         def step(index: Any, kind: Any) -> None:
-            product = builder.fmul(*(_load(builder, end, index, kind) for end in ends), flags=_FAST)
-            builder.store(builder.fadd(builder.load(totals[kind]), product, flags=_FAST), totals[kind])
+            product = builder.fmul(*(load(builder, end, index, kind) for end in ends), flags=FAST)
+            builder.store(builder.fadd(builder.load(totals[kind]), product, flags=FAST), totals[kind])
 
         _sweep(builder, args[4], step)
         reduce = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_SCALAR, [_SCALAR, _VECTOR]), f"llvm.vector.reduce.fadd.v{LANES}f32"
+            builder.module, ir.FunctionType(SCALAR, [SCALAR, VECTOR]), f"llvm.vector.reduce.fadd.v{LANES}f32"
         )
-        return builder.call(reduce, [builder.load(totals[_SCALAR]), builder.load(totals[_VECTOR])], fastmath=_FAST)
+        return builder.call(reduce, [builder.load(totals[SCALAR]), builder.load(totals[VECTOR])], fastmath=FAST)
 
     return types.float32(left, types.intp, right, types.intp, types.intp), emit
 
@@ -96,7 +104,7 @@ def prefetch(_: Any, values: Any, start: Any, count: Any) -> Any:
     """Ask for values[start : start + count] to be brought into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first, flag, byte = _address(context, builder, values, args[0], args[1]), ir.IntType(32), ir.IntType(8)
+        first, flag, byte = address(context, builder, values, args[0], args[1]), ir.IntType(32), ir.IntType(8)
         kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), flag, flag, flag])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         with cgutils.for_range_slice(builder, args[2].type(0), args[2], args[2].type(LANES)) as (index, _):

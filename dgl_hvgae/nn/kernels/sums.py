@@ -9,7 +9,7 @@ from dgl_hvgae.nn.kernels.lanes import LANES, add_scaled, clear, dot, prefetch
 # Rows are dealt to SHARES workers in runs of RUN, so that a stretch of hubs does not fall to one thread.
 SHARES = 32
 RUN = 32
-CACHED_FLOATS = 1 << 20
+CACHED_FLOATS = 1 << 16
 AHEAD = 6  # how many entries before its use a row is asked for
 
 
@@ -49,11 +49,14 @@ def spread_rows(indptr: Ints, columns: Ints, weights: Floats, table: Floats, out
     for part in prange(-(-width // band)):
         first = np.int64(part) * band
         count = min(band, width - first)
+        own = np.zeros((len(out), count), np.float32)  # neighbouring bands of `out` would bounce between the caches
+        for row in range(len(table)):
+            prefetch(table, min(row + 2, len(table) - 1) * width + first, count)
+            for entry in range(indptr[row], indptr[row + 1]):
+                add_scaled(own, columns[entry] * count, weights[entry], table, row * width + first, count)
         for column in range(len(out)):
             clear(out, column * width + first, count)
-        for row in range(len(table)):
-            for entry in range(indptr[row], indptr[row + 1]):
-                add_scaled(out, columns[entry] * width + first, weights[entry], table, row * width + first, count)
+            add_scaled(out, column * width + first, np.float32(1), own, column * count, count)
 
 
 @njit(cache=True, nogil=True)
