@@ -61,8 +61,10 @@ class Encoder(nn.Module):
                 num_bases=settings.num_bases,
                 **options,
             )
+        first: dict[torch.Size, torch.Tensor] = {}
         for weight in layer.parameters():
-            weight.data *= settings.init_gain
+            start = settings.init_gain * weight.data
+            weight.data.copy_(first.setdefault(weight.shape, start) if settings.shared_init else start)
         return layer
 
     def forward(self, graphs: list[Any], prepared: FeatureDict) -> dict[str, Latent]:

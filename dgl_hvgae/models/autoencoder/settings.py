@@ -57,6 +57,7 @@ class AutoencoderSettings(FitSettings):
     attention_dropout: float = 0.0
     hidden_links: float = 0.0  # the share that carries no message in a whole-graph step; the loss still has them
     init_gain: float = 1.0
+    shared_init: bool = False  # a layer's relations start from one matrix, so that alike features get alike codes
     log_std_shift: float = -2.0  # σ starts small, or its noise drowns the first gradients
     num_bases: int = 8
     features: bool = True
