@@ -3,6 +3,7 @@
 The peers get sparse features, fused Adam, negatives that are not checked against the links, and μ alone in validation.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -29,6 +30,7 @@ def peer_edges(data: Dataset) -> dict[EdgeType, torch.Tensor]:
 
 
 def peer_features(data: Dataset) -> Tensors:
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     features = {name: data.features(name) for name in data.nodes}
     return {
         name: to_tensor(own).to_sparse_csr() if sp.issparse(own) else to_tensor(own) for name, own in features.items()

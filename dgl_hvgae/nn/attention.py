@@ -9,7 +9,7 @@ from torch.nn.functional import leaky_relu
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Floats, Ints
-from dgl_hvgae.nn.backend import as_array, as_index, is_fused
+from dgl_hvgae.nn.backend import as_array, as_index, is_fused, unfilled
 from dgl_hvgae.nn.kernels import attention as kernels
 from dgl_hvgae.nn.kernels.sums import SHARES
 from dgl_hvgae.nn.pattern import Pattern
@@ -61,8 +61,8 @@ class _Attend(torch.autograd.Function):
         ctx: Any, hoods: Neighbourhoods, table: torch.Tensor, vectors: torch.Tensor, shift: torch.Tensor | None
     ) -> Any:
         pattern, (_, heads, width) = hoods.pattern, table.shape
-        logits, weights = (table.new_empty(len(pattern.columns), heads) for _ in range(2))
-        out = table.new_empty(pattern.num_rows, 1 if hoods.sum_heads else heads, width)
+        logits, weights = (unfilled(len(pattern.columns), heads) for _ in range(2))
+        out = unfilled(pattern.num_rows, 1 if hoods.sum_heads else heads, width)
         filled = map(as_array, (logits, weights, out))
         operands = _operands(hoods, table, vectors)
         kernels.attend(pattern.indptr, pattern.columns, *operands, hoods.slope, _or_empty(shift), *filled)
@@ -79,8 +79,8 @@ class _Attend(torch.autograd.Function):
         pattern, operands = hoods.pattern, _operands(hoods, table, vectors)
         transposed, edges = pattern.transposed
         incoming = as_array(weights), as_array(table.new_zeros(ctx.out_shape) if grad_out is None else grad_out)
-        grad_table, grad_vectors = table.new_empty(table.shape), vectors.new_zeros(SHARES, *vectors.shape)
-        filled = [as_array(grad) for grad in (torch.empty_like(logits), grad_table, grad_vectors)]
+        grad_table, grad_vectors = unfilled(*table.shape), vectors.new_zeros(SHARES, *vectors.shape)
+        filled = [as_array(grad) for grad in (unfilled(*logits.shape), grad_table, grad_vectors)]
         scoring = hoods.slope, as_array(logits), _or_empty(grad_logits)
         kernels.back_to_receivers(pattern.indptr, pattern.columns, *operands, *scoring, *incoming, *filled)
         kernels.back_to_senders(transposed.indptr, transposed.columns, edges, *operands[1:], *incoming, *filled[:2])

@@ -6,10 +6,13 @@ import torch
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import softplus
 
+from dgl_hvgae.nn.backend import is_fused
 from dgl_hvgae.nn.dense import multiply_across, multiply_into
+from dgl_hvgae.nn.kernels.logistic import softplus_to_sigmoid
 
 TILE = 512  # a tile of scores and its sigmoid stay in a core's cache
 GPU_TILE = 8192
+LEFT_OUT = -1e4  # a score whose softplus and sigmoid are nothing
 
 
 def sampled_loss(links: torch.Tensor, others: torch.Tensor, link_weight: float = 1.0) -> torch.Tensor:
@@ -36,6 +39,17 @@ def _mean_softplus(logits: torch.Tensor) -> torch.Tensor:
     return softplus(logits).sum() / max(len(logits), 1)
 
 
+def _softplus_to_sigmoid(scores: torch.Tensor) -> torch.Tensor:
+    """Σ softplus. The scores become their sigmoids, which is its gradient."""
+    if is_fused(scores):
+        sums = scores.new_empty(len(scores))
+        softplus_to_sigmoid(scores.numpy(), sums.numpy())
+        return sums.sum()
+    total = softplus(scores).sum()
+    scores.sigmoid_()
+    return total
+
+
 class _SoftplusOfPairs(torch.autograd.Function):
     """Σ softplus(left_i · right_j), tile by tile. The gradient is taken while a tile is at hand."""
 
@@ -52,9 +66,8 @@ class _SoftplusOfPairs(torch.autograd.Function):
                 block = columns[start : start + side]
                 scores = multiply_into(rows.new_empty(len(rows), len(block)), rows, block.T)
                 if right is None and start == top:
-                    scores.masked_fill_(torch.ones_like(scores, dtype=torch.bool).tril_(), -torch.inf)
-                total += softplus(scores).sum()
-                scores.sigmoid_()
+                    scores.masked_fill_(torch.ones_like(scores, dtype=torch.bool).tril_(), LEFT_OUT)
+                total += _softplus_to_sigmoid(scores)
                 multiply_into(grad_left[top : top + side], scores, block, add=True)
                 grad_columns[start : start + side] += multiply_across(scores, rows)
         ctx.grads = grad_left, None if right is None else grad_columns

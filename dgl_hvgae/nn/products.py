@@ -8,7 +8,7 @@ from torch.autograd.function import once_differentiable
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Floats, Ints
-from dgl_hvgae.nn.backend import as_array, as_index, is_fused
+from dgl_hvgae.nn.backend import as_array, as_index, is_fused, unfilled
 from dgl_hvgae.nn.kernels.sums import dot_pairs, scatter_pairs, sum_rows
 from dgl_hvgae.nn.pattern import Pattern
 
@@ -32,13 +32,13 @@ def pair_dots(left: torch.Tensor, left_rows: Ints, right: torch.Tensor, right_ro
 
 
 def _sum_rows(pattern: Pattern, weights: Floats, table: torch.Tensor) -> torch.Tensor:
-    out = table.new_empty(pattern.num_rows, table.shape[1])
+    out = unfilled(pattern.num_rows, table.shape[1])
     sum_rows(pattern.indptr, pattern.columns, weights, as_array(table), out.numpy())
     return out
 
 
 def _dot_pairs(left: torch.Tensor, left_rows: Ints, right: torch.Tensor, right_rows: Ints) -> torch.Tensor:
-    out = left.new_empty(len(left_rows))
+    out = unfilled(len(left_rows))
     dot_pairs(as_array(left), left_rows, as_array(right), right_rows, out.numpy())
     return out
 
@@ -74,8 +74,8 @@ class _PairDots(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: torch.Tensor) -> Any:
         (left, right), (left_rows, right_rows) = ctx.saved_tensors, ctx.rows
-        grad_left = left.new_zeros(left.shape)
-        grad_right = grad_left if ctx.same else right.new_zeros(right.shape)
+        grad_left = unfilled(*left.shape).zero_()
+        grad_right = grad_left if ctx.same else unfilled(*right.shape).zero_()
         scatter_pairs(grad_left.numpy(), left_rows, as_array(grad), as_array(right), right_rows)
         scatter_pairs(grad_right.numpy(), right_rows, as_array(grad), as_array(left), left_rows)
         return grad_left, None if ctx.same else grad_right, None, None

@@ -7,7 +7,7 @@ import numba
 import torch
 from torch.autograd.function import once_differentiable
 
-from dgl_hvgae.nn.backend import as_array, is_fused
+from dgl_hvgae.nn.backend import as_array, is_fused, unfilled
 from dgl_hvgae.nn.dense import multiply_across, multiply_into
 from dgl_hvgae.nn.features import NodeFeatures, SparseFeatures, first_rows
 from dgl_hvgae.nn.kernels.sums import spread_rows, sum_rows
@@ -67,9 +67,7 @@ def _sparse_operands(features: SparseFeatures) -> tuple[Any, ...]:
 class _Stack(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tables: list[list[Part]], *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        stacked = tuple(
-            tensors[0].new_empty(sum(map(_height, parts)), _tensors(parts[0])[-1].shape[1]) for parts in tables
-        )
+        stacked = tuple(unfilled(sum(map(_height, parts)), _tensors(parts[0])[-1].shape[1]) for parts in tables)
         for part, rows in _beside_rows(tables, stacked):
             if not isinstance(part, Product):
                 rows.copy_(part)
@@ -97,7 +95,7 @@ class _Stack(torch.autograd.Function):
                 continue
             features, weight, count = part
             if isinstance(features, SparseFeatures):
-                grad = weight.new_empty(weight.shape)
+                grad = unfilled(*weight.shape)
                 spread_rows(*_sparse_operands(features), as_array(rows), grad.numpy(), numba.get_num_threads())
                 add(weight, grad)
                 continue
@@ -105,7 +103,7 @@ class _Stack(torch.autograd.Function):
             if features.requires_grad:
                 is_first = id(features) not in grads
                 if is_first:
-                    grads[id(features)] = features.new_empty(features.shape)
+                    grads[id(features)] = unfilled(*features.shape)
                     grads[id(features)][count:] = 0
                 multiply_into(grads[id(features)][:count], rows, weight.T, add=not is_first)
         return None, *map(grads.get, ctx.inputs)

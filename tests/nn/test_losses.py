@@ -12,18 +12,28 @@ from dgl_hvgae.nn import losses
 
 @pytest.mark.parametrize("within", [True, False])
 @pytest.mark.parametrize("tile", [7, 1000])
-def test_the_tiled_loss_equals_the_dense_one(within, tile, monkeypatch):
+@pytest.mark.parametrize("path", [nullcontext, nn.dgl_operators])
+@pytest.mark.parametrize("scale", [0.1, 2, 30])
+def test_the_tiled_loss_equals_the_dense_one(within, tile, path, scale, monkeypatch):
     monkeypatch.setattr(losses, "TILE", tile)
     torch.manual_seed(0)
-    left, right = (2 * torch.randn(rows, 5, requires_grad=True) for rows in (30, 17))
+    left, right = (scale * torch.randn(rows, 5, requires_grad=True) for rows in (70, 137))
     scores = left @ (left if within else right).T
     counted = torch.ones_like(scores, dtype=torch.bool).triu(1 if within else -99)
     linked = counted & (torch.rand_like(scores) < 0.1)
     expected = nn.sampled_loss(scores[linked], scores[counted & ~linked], 3.0)
-    found = nn.all_pairs_loss(scores[linked], left, None if within else right, 3.0)
+    with path():
+        found = nn.all_pairs_loss(scores[linked], left, None if within else right, 3.0)
     assert_close(found, expected)
     inputs = [left] if within else [left, right]
     assert_close(*(torch.autograd.grad(2 * loss, inputs, retain_graph=True) for loss in (found, expected)))
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_code_that_is_not_finite_reaches_the_all_pairs_loss(value):
+    codes = torch.ones(100, 3)
+    codes[40, 1] = value
+    assert not nn.all_pairs_loss(torch.zeros(1), codes).isfinite()
 
 
 def test_a_logit_of_zero_costs_log_two():
