@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Ints, Mask
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.lookalikes import near_miss, rows_as_seen
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers import values
 from dgl_hvgae.readers.builder import GraphBuilder
@@ -138,24 +139,42 @@ class _Reader:
     def _among_known(self, relation: Relation, rows: EdgeRows) -> EdgeRows:
         """Applies `unknown_ids` to the ids that a type's node table lacks."""
         for node_type, end in zip(relation.ends(), ("source", "target"), strict=True):
-            node, ids = self.description.nodes.get(node_type), getattr(rows, end)
-            if node is None or not (absent := self.builder.nodes[node_type].rows(ids) < 0).any():
-                continue
-            if node.unknown_ids == "refuse":
-                rows.table.refuse(
-                    absent,
-                    lambda row: f"the {node_type} {shown(ids[row].as_py())} is not in {node.table.label}",  # noqa: B023
-                    f"Add it there, or set `unknown_ids: add` or `skip` under `{node_type}`.",
-                )
-            examples = listed(ids.filter(absent).unique()[:4].to_pylist(), 3)
-            did = "kept" if node.unknown_ids == "add" else "skipped"
-            self.notes.append(
-                f"{rows.table.label}: {did} {counted(int(absent.sum()), 'row')} whose {node_type} is not in "
-                f"{node.table.label}, from {rows.table.locate(int(absent.argmax()))} on: {examples}."
-            )
-            if node.unknown_ids == "skip":
-                rows = rows.taking(np.flatnonzero(~absent))
+            if node_type in self.description.nodes:
+                rows, absent = self._spelled_as_listed(node_type, rows, end)
+                if absent.any():
+                    rows = self._with_unknown(node_type, rows, getattr(rows, end), absent)
         return rows
+
+    def _spelled_as_listed(self, node_type: str, rows: EdgeRows, end: str) -> tuple[EdgeRows, Mask]:
+        """`rows` with the node table's spelling of ids that only look different, and which rows' ids it lacks."""
+        nodes, ids = self.builder.nodes[node_type], getattr(rows, end)
+        exact = nodes.rows(ids)
+        found = rows_as_seen(nodes, ids, exact)
+        if (respelled := found != exact).any():
+            self.notes.append(
+                f"{rows.table.label}: in {counted(int(respelled.sum()), 'row')}, from "
+                f"{rows.table.locate(int(respelled.argmax()))} on, took the listed {node_type} whose id differs only "
+                "in spaces or the encoding of an accent."
+            )
+            rows = replace(rows, **{end: pc.if_else(respelled, nodes.ids.take(found.clip(0)).cast(TEXT), ids)})
+        return rows, found < 0
+
+    def _with_unknown(self, node_type: str, rows: EdgeRows, ids: pa.ChunkedArray, absent: Mask) -> EdgeRows:
+        node, first = self.description.nodes[node_type], int(absent.argmax())
+        if node.unknown_ids == "refuse":
+            rows.table.refuse(
+                absent,
+                lambda row: f"the {node_type} {shown(ids[row].as_py())} is not in {node.table.label}",
+                near_miss(self.builder.nodes[node_type], ids[first].as_py())
+                or f"Add it there, or set `unknown_ids: add` or `skip` under `{node_type}`.",
+            )
+        examples = listed(ids.filter(absent).unique()[:4].to_pylist(), 3)
+        did = "kept" if node.unknown_ids == "add" else "skipped"
+        self.notes.append(
+            f"{rows.table.label}: {did} {counted(int(absent.sum()), 'row')} whose {node_type} is not in "
+            f"{node.table.label}, from {rows.table.locate(first)} on: {examples}."
+        )
+        return rows.taking(np.flatnonzero(~absent)) if node.unknown_ids == "skip" else rows
 
 
 def _with_vectors(table: Table, name: str, path: Path) -> Table:

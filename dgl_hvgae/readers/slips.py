@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.links import Links
+from dgl_hvgae.graph.lookalikes import as_seen
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers.edge_rows import EdgeRows
@@ -39,13 +40,12 @@ def _folded(name: str) -> str:
 
 def twin_id_notes(nodes: Mapping[str, Nodes]) -> Iterator[str]:
     for node_type, own in nodes.items():
-        tidy = pc.utf8_trim_whitespace(own.ids)
-        if not pc.all(pc.string_is_ascii(tidy)).as_py():
-            tidy = pc.utf8_normalize(tidy, "NFC")
-        odd = pc.not_equal(tidy, own.ids)
-        if pc.any(odd).as_py() and (twins := own.ids.filter(odd).filter(pc.is_in(tidy.filter(odd), own.ids))):
+        tidy = as_seen(own.ids)
+        if not tidy.equals(own.ids) and (count := len(tidy) - pc.count_distinct(tidy).as_py()):
+            codes = tidy.dictionary_encode().indices.to_numpy()
+            twins = own.ids.filter(np.bincount(codes)[codes] > 1)
             yield (
-                f"{node_type}: kept apart {counted(len(twins), 'id')} that only outer spaces or the encoding of "
+                f"{node_type}: kept apart {counted(count, 'id')} that only spaces or the encoding of "
                 f"an accent tell from another: {listed(twins[:4].to_pylist(), 3)}."
             )
 

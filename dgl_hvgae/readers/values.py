@@ -77,7 +77,7 @@ def _one_reading(
 
 
 def _read_numbers(text: pa.Array, mark: str) -> Floats:
-    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKD"), "−", "-")
     fits = pc.match_substring_regex(text, NUMBER.format(mark=mark, group="," if mark == "." else "."))
     bare = pc.replace_substring(pc.replace_substring_regex(text, rf"[^-+\deE{mark}]", ""), mark, ".")
     return pc.if_else(fits, bare, pa.scalar(None, TEXT)).cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -95,3 +95,9 @@ def test_sentences_use_the_named_model_and_keep_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(InstallError, match=r"dgl-hvgae\[text\]"):
         features({"tags": "sentences"})
+
+
+def test_the_stored_vocabulary_is_in_the_one_form_that_every_pyarrow_gives():
+    items = ITEMS.assign(about=["Caf\u00e9 \u304c", "cafe\u0301 \u304b\u3099", "", ""])
+    nodes = read_source(description(items, {"about": "text"})).nodes["item"]
+    assert nodes.encoding["columns"][0]["state"]["vocabulary"] == ["cafe\u0301", "\u304b\u3099"]

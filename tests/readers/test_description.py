@@ -124,3 +124,14 @@ def test_a_lookup_joins_two_tables_unless_their_own_links_would_give_it_away():
 def test_faults_name_their_line(describe, text, message):
     with pytest.raises(InputError, match=message):
         describe(text)
+
+
+def test_an_edge_finds_the_listed_id_that_only_looks_different(describe, write):
+    write("nodes.csv", "id\nCaf\u00e9\nb\n7\n")
+    write("edges.csv", "from,to\nCafe\u0301,b \n7,b\n")
+    data = describe(NODES + EDGES)
+    assert [(row[1], row[4]) for row in edge_rows(data)] == [("7", "b"), ("Caf\u00e9", "b")]
+    assert any("line 2" in note and "accent" in note for note in data.notes)
+    write("edges.csv", "from,to\n7.0,b\n")
+    with pytest.raises(InputError, match=r"line 2: the n '7.0' is not in .* Did you mean '7'"):
+        describe(NODES + EDGES)

@@ -75,3 +75,10 @@ def test_movielens_as_it_is(hvgae):
 def test_northwinds_malformed_tables_are_refused(hvgae):
     output = hvgae("init", REAL_DATA / "northwind", "-o", "graph.yaml", fails=True).output
     assert all(place in output for place in ("customers.csv, line 8", "orders.csv, line 4", "suppliers.csv, line 8"))
+
+
+def test_init_keeps_a_node_table_with_a_repeated_row_and_takes_no_date_for_an_id(hvgae, write):
+    write("shop/items.csv", "item_id,title\n" + "".join(f"i{at},Item {at}\n" for at in [0, *range(30)]))
+    write("shop/views.csv", "date,item_id,user_id\n2024-01-31,i1,u\n2024-02-01,i2,u\n2024-02-02,i2,v\n")
+    data = drafted(hvgae)
+    assert len(data.nodes["item"]) == 30 and data.links["item", "views", "user"].time is not None

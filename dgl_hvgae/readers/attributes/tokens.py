@@ -13,7 +13,7 @@ from dgl_hvgae.readers.table import TEXT, Table, distinct
 VOCABULARY = 10_000
 DEFAULT_SEPARATOR = "|"
 # These scripts put no spaces between words, so each character is a token.
-UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
+UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\pM*)"
 
 
 def encode_category(column: Column, state: State | None) -> tuple[sp.csr_matrix, State]:
@@ -48,7 +48,8 @@ def encode_text(column: Column, state: State | None) -> tuple[sp.csr_matrix, Sta
 
 
 def _folded(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
+    # Not NFKC, whose result depends on pyarrow's release: a run stores the vocabulary.
+    return pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
 
 
 def _count(

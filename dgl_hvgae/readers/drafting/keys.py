@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.graph.links import Part
+from dgl_hvgae.graph.lookalikes import as_seen
 from dgl_hvgae.readers import values
 from dgl_hvgae.readers.attributes.guess import LIST_SEPARATORS
 from dgl_hvgae.readers.drafting import words
@@ -17,6 +18,7 @@ from dgl_hvgae.readers.table import Table, as_mask, is_blank
 
 LEAST_MATCH = 0.8
 LEAST_MATCH_BY_NAME = 0.3
+LEAST_DISTINCT_BY_NAME = 0.95
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,24 @@ class Found:
 
     @cached_property
     def key(self) -> str | None:
-        """A column that tells the rows apart: one named as the table's own id, or else the first."""
+        """A column that tells the rows apart: one named as the table's own id, or else the first.
+
+        A named one may have a few blanks and repeats, so that reading merges or refuses them by line.
+        """
         named = [name for name in self.columns if words.is_id_name(name) and words.subject(name) in ("", self.subject)]
         named.sort(key=lambda name: words.ID_WORDS.index(words.words(name)[-1]))
-        for name in (*named, *self.columns[:1]):
+        first = [name for name in self.columns[:1] if not words.is_measure_name(name)]
+        for name in (*named, *first):
             if not values.is_list(self.table.column(name)):
                 text = self.table.text(name)
-                if not is_blank(text).any() and pc.count_distinct(text).as_py() == len(text):
+                share = pc.count_distinct(text.filter(~is_blank(text))).as_py() / len(text)
+                if share >= (LEAST_DISTINCT_BY_NAME if name in named else 1):
                     return name
         return None
 
     @cached_property
     def ids(self) -> pa.Array:
-        return self.table.text(str(self.key)).combine_chunks()
+        return as_seen(self.table.text(str(self.key)).combine_chunks())
 
     @property
     def subject(self) -> str:
@@ -125,7 +132,7 @@ def _reference(found: Found, name: str, owners: Sequence[Found]) -> Reference | 
     for owner in owners:
         agreement = _name_agreement(name, owner, is_own_table=owner is found)
         if len(seen) and (agreement or not is_numeric):
-            share = float(as_mask(pc.is_in(seen, owner.ids)).mean())
+            share = float(as_mask(pc.is_in(as_seen(seen), owner.ids)).mean())
             if share >= (LEAST_MATCH_BY_NAME if agreement == 2 else 1 if is_numeric else LEAST_MATCH):
                 matches.append((agreement, share, -len(owner.ids), str(owner.node_type)))
     return Reference(max(matches)[3], max(matches)[1], separator) if matches else None

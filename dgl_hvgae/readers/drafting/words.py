@@ -8,7 +8,7 @@ OWN_TYPE_WORDS = ("to", "by", "parent", "manager", "boss", "supervisor")
 END_WORDS = ("source", "target", "src", "dst", "from", "to", "head", "tail", "start", "end", "a", "b", "1", "2")
 NAME_WORDS = ("name", "title", "label", "description")
 WEIGHT_WORDS = ("weight", "rating", "count", "quantity", "qty", "plays", "score", "strength")
-TIME_WORDS = ("time", "timestamp", "date", "datetime", "year", "at")
+TIME_WORDS = ("time", "timestamp", "date", "datetime", "year", "day", "at")
 
 
 def words(name: str) -> list[str]:
@@ -18,6 +18,10 @@ def words(name: str) -> list[str]:
 
 def is_id_name(name: str) -> bool:
     return any(word in ID_WORDS for word in words(name)[-1:])
+
+
+def is_measure_name(name: str) -> bool:
+    return any(word in (*WEIGHT_WORDS, *TIME_WORDS) for word in words(name)[-1:])
 
 
 def singular(word: str) -> str:

@@ -1,0 +1,46 @@
+"""Ids that differ as text, but not to the eye or to a spreadsheet."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.nodes import Nodes
+
+Text = pa.Array | pa.ChunkedArray
+
+
+def as_seen(ids: Text) -> Text:
+    """The same for ids that only outer spaces, a no-break space or the encoding of an accent tell apart."""
+    if not pc.all(pc.string_is_ascii(ids)).as_py():
+        # NFD, because pyarrow's NFC does not compose up to release 25.
+        ids = pc.replace_substring(pc.utf8_normalize(ids, "NFD"), "\xa0", " ")
+    return pc.utf8_trim_whitespace(ids)
+
+
+def rows_as_seen(nodes: Nodes, ids: Text, rows: Ints) -> Ints:
+    """`rows`, where an id with none (-1) that looks the same as exactly one node's now has that node's."""
+    unknown = np.flatnonzero(rows < 0)
+    if len(unknown):
+        rows = rows.copy()
+        rows[unknown] = only_rows(as_seen, nodes, as_seen(ids.take(unknown)))
+    return rows
+
+
+def near_miss(nodes: Nodes, value: str) -> str | None:
+    """A hint, if one node's id is `value` but for what a spreadsheet or a typist changes."""
+    row = only_rows(_loosely, nodes, _loosely(pa.array([value])))[0]
+    return None if row < 0 else f"Did you mean {nodes.ids[row].as_py()!r}? Ids are compared as text."
+
+
+def only_rows(respell: Callable[[Text], Text], nodes: Nodes, wanted: Text) -> Ints:
+    """The row whose respelled id is each of `wanted`, or -1 where there is none or more than one."""
+    keys = respell(nodes.ids)
+    first, last = Nodes(keys).rows(wanted), len(keys) - 1 - Nodes(keys[::-1]).rows(wanted)
+    return np.where(first == last, first, -1)
+
+
+def _loosely(ids: Text) -> Text:
+    return pc.replace_substring_regex(pc.utf8_lower(as_seen(ids)), r"^0*(.+?)(\.0)?$", r"\1")
