@@ -1,6 +1,6 @@
 """The encoder: inputs, hidden layers and a latent head."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,14 @@ ACTIVATIONS: dict[str, Activation] = {
     "tanh": torch.tanh,
     "unit": lambda values: UNIT_LENGTH * functional.normalize(values, dim=-1),
 }
+
+
+def adjust_start(weights: Iterable[torch.Tensor], settings: AutoencoderSettings) -> None:
+    """Apply `init_gain` and `shared_init` to one layer's fresh weights."""
+    first: dict[torch.Size, torch.Tensor] = {}
+    for weight in weights:
+        start = settings.init_gain * weight.data
+        weight.data.copy_(first.setdefault(weight.shape, start) if settings.shared_init else start)
 
 
 class Encoder(nn.Module):
@@ -61,10 +69,7 @@ class Encoder(nn.Module):
                 num_bases=settings.num_bases,
                 **options,
             )
-        first: dict[torch.Size, torch.Tensor] = {}
-        for weight in layer.parameters():
-            start = settings.init_gain * weight.data
-            weight.data.copy_(first.setdefault(weight.shape, start) if settings.shared_init else start)
+        adjust_start(layer.parameters(), settings)
         return layer
 
     def forward(self, graphs: list[Any], prepared: FeatureDict) -> dict[str, Latent]:
