@@ -29,7 +29,7 @@ def load_dataset(source: Any, like: Dataset | None = None) -> Dataset:
     if isinstance(source, str):
         from dgl_hvgae import datasets
 
-        if source in datasets.BUILTIN:
+        if source in datasets.BUILTIN and not Path(source, "graph.yaml").is_file():
             if Path(source).exists():
                 message = f"Reading the built-in data {source!r}. For your own file or folder, write ./{source}"
                 warnings.warn(message, HvgaeWarning, stacklevel=2)

@@ -82,3 +82,9 @@ def test_init_keeps_a_node_table_with_a_repeated_row_and_takes_no_date_for_an_id
     write("shop/views.csv", "date,item_id,user_id\n2024-01-31,i1,u\n2024-02-01,i2,u\n2024-02-02,i2,v\n")
     data = drafted(hvgae)
     assert len(data.nodes["item"]) == 30 and data.links["item", "views", "user"].time is not None
+
+
+def test_a_described_folder_wins_over_the_built_in_of_its_name(hvgae, write):
+    write("example/likes.csv", "user,item\n" + "".join(f"u{at % 3},i{at % 4}\n" for at in range(10)))
+    hvgae("init example")
+    assert "likes" in hvgae("preprocess example -o dataset").stdout
