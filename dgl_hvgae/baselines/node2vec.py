@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 from tqdm import tqdm
 
 from dgl_hvgae.baselines.edge_operators import OPERATORS
+from dgl_hvgae.baselines.skip_gram import SkipGram
 from dgl_hvgae.baselines.table import TableModel
 from dgl_hvgae.baselines.untyped import by_type, untyped_adjacency
 from dgl_hvgae.compat import dgl
@@ -71,43 +71,28 @@ def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
     return TableModel(by_type(task.data, codes), best, weights[best])
 
 
-def _walks(graph: Any, starts: Ints, settings: WalkSettings, seed: int) -> list[list[int]]:
-    """Links go both ways and every start has one, so no walk ends early and none is padded."""
+def draw_walks(graph: Any, starts: Ints, settings: WalkSettings, seed: int) -> Ints:
+    """(starts, length). Links go both ways and every start has one, so no walk ends early and none is padded."""
     threads = dgl.utils.get_num_threads()
-    dgl.utils.set_num_threads(
-        1
-    )  # each of DGL's threads has a random stream of its own, and the seed does not fix which
+    # Each of DGL's threads has a random stream of its own, and the seed does not fix which.
+    dgl.utils.set_num_threads(1)
     try:
         dgl.seed(seed)
         steps = settings.length - 1
-        return dgl.sampling.node2vec_random_walk(
-            graph, torch.from_numpy(starts), settings.p, settings.q, steps
-        ).tolist()
+        return dgl.sampling.node2vec_random_walk(graph, torch.from_numpy(starts), settings.p, settings.q, steps).numpy()
     finally:
         dgl.utils.set_num_threads(threads)
 
 
 def _skip_gram(adjacency: sp.csr_matrix, settings: WalkSettings, config: TrainConfig, progress: bool) -> Floats:
     """A vector for each node; zeros for one with no link."""
-    from gensim.models import Word2Vec
-
-    # One worker: more would race on the weights, and a seed would no longer fix the result.
-    model = Word2Vec(
-        vector_size=settings.dimensions, window=settings.window, sg=1, min_count=0, workers=1, seed=config.seed
-    )
-    degrees = adjacency.getnnz(axis=1)
-    linked = np.flatnonzero(degrees)
+    graph, rng, degrees = dgl.from_scipy(adjacency), seeded(config.seed, "walks"), adjacency.getnnz(axis=1)
     # Walks visit a node in proportion to its degree, which saves a pass to count.
-    steps = len(linked) * settings.walks * settings.length
-    visits = np.ceil(steps * (degrees[linked] / degrees.sum())).astype(int)
-    model.build_vocab_from_freq(dict(zip(linked.tolist(), visits.tolist(), strict=True)))
-    graph, rng = dgl.from_scipy(adjacency), seeded(config.seed, "walks")
-    starts = np.concatenate([rng.permutation(linked) for _ in range(settings.walks * (config.epochs or 1))])
+    model = SkipGram(degrees, settings.dimensions, settings.window, rng)
+    rounds = settings.walks * (config.epochs or 1)
+    starts = np.concatenate([rng.permutation(np.flatnonzero(degrees)) for _ in range(rounds)])
     batches = np.array_split(starts, 1 + len(starts) // WALKS_AT_ONCE)
-    rates = pairwise(np.linspace(model.alpha, model.min_alpha, len(batches) + 1))
-    for batch, (first, last) in zip(tqdm(batches, "walks", leave=False, disable=not progress), rates, strict=True):
-        walks = _walks(graph, batch, settings, int(rng.integers(2**31)))
-        model.train(walks, total_examples=len(walks), epochs=1, start_alpha=first, end_alpha=last)
-    codes = np.zeros((len(degrees), settings.dimensions), np.float32)
-    codes[model.wv.index_to_key] = model.wv.vectors
-    return codes
+    for at, batch in enumerate(tqdm(batches, "walks", leave=False, disable=not progress)):
+        walks = draw_walks(graph, batch, settings, int(rng.integers(2**31)))
+        model.learn(walks, at / len(batches), (at + 1) / len(batches))
+    return model.vectors

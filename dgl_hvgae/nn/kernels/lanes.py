@@ -39,12 +39,31 @@ def spread(builder: Any, scalar: Any) -> Any:
     return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-def _sweep(builder: Any, count: Any, step: Callable[[Any, Any], None]) -> None:
+def sweep(builder: Any, count: Any, step: Callable[[Any, Any], None]) -> None:
     """Call `step(index, kind)` in a loop over whole vectors, and then in one over what is left."""
     whole = builder.and_(count, count.type(-LANES))
     for kind, start, stop, stride in ((VECTOR, count.type(0), whole, LANES), (SCALAR, whole, count, 1)):
         with cgutils.for_range_slice(builder, start, stop, count.type(stride)) as (index, _):
             step(index, kind)
+
+
+def emit_dots(builder: Any, left: Any, rights: list[Any], count: Any) -> list[Any]:
+    """The products of the `count` numbers at `left` with those at each of `rights`, in one sweep."""
+    totals = [{kind: cgutils.alloca_once_value(builder, kind(None)) for kind in (VECTOR, SCALAR)} for _ in rights]
+
+    def step(index: Any, kind: Any) -> None:
+        own = load(builder, left, index, kind)
+        for right, total in zip(rights, totals, strict=True):
+            product = builder.fmul(own, load(builder, right, index, kind), flags=FAST)
+            builder.store(builder.fadd(builder.load(total[kind]), product, flags=FAST), total[kind])
+
+    sweep(builder, count, step)
+    reduce = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(SCALAR, [SCALAR, VECTOR]), f"llvm.vector.reduce.fadd.v{LANES}f32"
+    )
+    return [
+        builder.call(reduce, [builder.load(own[SCALAR]), builder.load(own[VECTOR])], fastmath=FAST) for own in totals
+    ]
 
 
 @intrinsic
@@ -62,7 +81,7 @@ def add_scaled(_: Any, out: Any, at: Any, scale: Any, values: Any, start: Any, c
             total = builder.fadd(load(builder, target, index, kind), product, flags=FAST)
             store(builder, target, index, total)
 
-        _sweep(builder, args[5], step)
+        sweep(builder, args[5], step)
 
     return types.void(out, types.intp, types.float32, values, types.intp, types.intp), emit
 
@@ -73,7 +92,7 @@ def clear(_: Any, out: Any, at: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target = address(context, builder, out, args[0], args[1])
-        _sweep(builder, args[2], lambda index, kind: store(builder, target, index, kind(None)))
+        sweep(builder, args[2], lambda index, kind: store(builder, target, index, kind(None)))
 
     return types.void(out, types.intp, types.intp), emit
 
@@ -84,17 +103,7 @@ def dot(_: Any, left: Any, at: Any, right: Any, start: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         ends = address(context, builder, left, args[0], args[1]), address(context, builder, right, args[2], args[3])
-        totals = {kind: cgutils.alloca_once_value(builder, kind(None)) for kind in (VECTOR, SCALAR)}
-
-        def step(index: Any, kind: Any) -> None:
-            product = builder.fmul(*(load(builder, end, index, kind) for end in ends), flags=FAST)
-            builder.store(builder.fadd(builder.load(totals[kind]), product, flags=FAST), totals[kind])
-
-        _sweep(builder, args[4], step)
-        reduce = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(SCALAR, [SCALAR, VECTOR]), f"llvm.vector.reduce.fadd.v{LANES}f32"
-        )
-        return builder.call(reduce, [builder.load(totals[SCALAR]), builder.load(totals[VECTOR])], fastmath=FAST)
+        return emit_dots(builder, ends[0], [ends[1]], args[4])[0]
 
     return types.float32(left, types.intp, right, types.intp, types.intp), emit
 
