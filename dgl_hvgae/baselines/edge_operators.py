@@ -50,7 +50,7 @@ class OperatorScorer(Scorer):
         if self.operator == "l1":  # w·|a − b| is the distance where w is positive, less that where it is negative
             positive, negative = (
                 torch.cdist(torch.from_numpy((left * weights)[:, own]), torch.from_numpy((right * weights)[:, own]), 1)
-                for own in (weights > 0, weights < 0)
+                for own in (weights > 0, ~(weights > 0))  # so that a NaN is not left out
             )
             return (positive - negative).numpy()
         products = (left * weights) @ right.T

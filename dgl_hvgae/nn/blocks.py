@@ -25,7 +25,7 @@ def sample_block(
     """
     targets = {name: targets.get(name, np.empty(0, np.int64)) for name in graph.ntypes}
     seeds = {name: torch.from_numpy(rows).long() for name, rows in targets.items()}
-    frontier = dgl.sampling.sample_neighbors(graph, seeds, fanout, copy_ndata=False, copy_edata=False)
+    frontier = dgl.sampling.sample_neighbors(graph, seeds, fanout, copy_ndata=False)
     is_added = {name: np.zeros(graph.num_nodes(name), bool) for name in targets}
     edges = {}
     for kind in graph.canonical_etypes:
@@ -52,5 +52,5 @@ def sample_block(
         block.srcnodes[name].data[DEGREES] = graph.nodes[name].data[DEGREES].index_select(0, torch.from_numpy(rows))
     for kind, (_, _, kept) in edges.items():
         if MEMBER in graph.edges[kind].data:
-            block.edges[kind].data[MEMBER] = graph.edges[kind].data[MEMBER][frontier.edges[kind].data[dgl.EID][kept]]
+            block.edges[kind].data[MEMBER] = frontier.edges[kind].data[MEMBER][kept]
     return block, sources

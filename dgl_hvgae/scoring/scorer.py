@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
+from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.select import best_in_rows
@@ -38,7 +39,7 @@ class Scorer(ABC):
     ) -> tuple[Ints, Floats]:
         """The best candidates and their `pairs` scores, both (nodes, k), padded with -1 and -inf."""
         found = [
-            best_in_rows(self.rows(relation, nodes[block], exclude[block], reverse), k)
+            best_in_rows(_numbers(relation, self.rows(relation, nodes[block], exclude[block], reverse)), k)
             for block in blocks(len(nodes), exclude.shape[1])
         ]
         return np.concatenate([best for best, _ in found]), np.concatenate([scores for _, scores in found])
@@ -46,6 +47,13 @@ class Scorer(ABC):
     def mistyped_pairs(self, source_type: str, source: Ints, target_type: str, target: Ints) -> Floats:
         """Scores of pairs whose types are not the relation's, which only any-pair negatives ask for."""
         return np.full(len(source), IMPOSSIBLE)
+
+
+def _numbers(relation: Relation, scores: Floats) -> Floats:
+    """A NaN beats nothing, so it would shorten a list in silence."""
+    if np.isnan(scores.max(initial=0)):
+        raise TrainingError(f"Some scores of '{relation}' are not finite. Train the model again.")
+    return scores
 
 
 def blocks(rows: int, columns: int) -> Iterator[slice]:

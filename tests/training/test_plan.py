@@ -1,0 +1,71 @@
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+
+import dgl_hvgae as hv
+from benchmarks.generate import power_law_graph
+from benchmarks.isolated import isolated
+from dgl_hvgae.config import DEFAULT_MODEL
+from dgl_hvgae.errors import InputError, TrainingError
+from dgl_hvgae.training import memory
+from tests.graphs import planted
+from tests.tables import edge_rows, write_csv
+
+SMALL_BATCHES = {"batch_size": 8, "fanout": 2, "epoch_batches": 1}
+
+
+def test_the_estimate_decides_between_the_whole_graph_batches_and_a_refusal():
+    data = hv.split_dataset(power_law_graph(5000, 50_000))
+
+    def facts(**options):
+        return hv.fit(data, "hetsann", epochs=1, options={**SMALL_BATCHES, **options}).facts
+
+    roomy = facts()
+    tight = facts(memory_gb=roomy["estimated_gb"])
+    assert (roomy["batching"], tight["batching"]) == ("whole-graph", "mini-batch")
+    assert tight["estimated_gb"] < roomy["estimated_gb"]
+    with pytest.raises(TrainingError, match=r"needs about 0\.\d+ GB .* 0\.001 GB are free.*batch_size"):
+        facts(memory_gb=0.001)
+    with pytest.raises(TrainingError, match="batching=mini-batch"):
+        facts(memory_gb=0.8 * roomy["estimated_gb"], batching="whole-graph")
+
+
+@pytest.mark.parametrize("model", ["hetsann", DEFAULT_MODEL])
+def test_a_job_that_cannot_fit_is_refused_and_leaves_nothing(hvgae, tmp_path, monkeypatch, model):
+    write_csv(tmp_path / "edges.csv", edge_rows(planted()))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=8e9, available=1e4))
+    message = hvgae(f"train edges.csv -o run --model {model} --device cpu", fails=True).stderr
+    assert "needs about" in message and "option" in message
+    assert [file.name for file in tmp_path.iterdir()] == ["edges.csv"]
+
+
+@pytest.mark.parametrize(("limit", "total"), [("3000000000\n", 3e9), ("max\n", 8e9)])
+def test_a_containers_limit_counts(tmp_path, monkeypatch, limit, total):
+    (tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(memory, "CONTAINER_LIMITS", [tmp_path / "memory.max", tmp_path / "missing"])
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=8e9, available=8e9))
+    found = memory.Memory.of(torch.device("cpu"))
+    assert found.free < found.total == total
+
+
+def test_the_all_pairs_loss_does_not_go_with_batches():
+    with pytest.raises(InputError, match="need the whole graph"):
+        hv.fit(planted(), "gae", loss="all-pairs", options={"batching": "mini-batch"})
+
+
+@pytest.mark.parametrize(("nodes", "loss"), [(1000, "all-pairs"), (10_000, "sampled")])
+def test_the_loss_is_chosen_from_the_graphs_size(nodes, loss):
+    assert hv.fit(power_law_graph(nodes, 3 * nodes), "gae", epochs=1).facts["loss"] == loss
+
+
+@pytest.mark.parametrize("model", ["hetsann", DEFAULT_MODEL])
+def test_100_000_nodes_are_split_trained_and_evaluated_in_4_gb(model):
+    auc, peak_mb = isolated(one_epoch, model)
+    assert auc > 0.5 and peak_mb < 4000
+
+
+def one_epoch(model):
+    trained = hv.fit(power_law_graph(100_000, 300_000), model, epochs=1)
+    return trained.evaluate(baselines=False, audit=False).overall["auc"]

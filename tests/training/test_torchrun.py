@@ -1,0 +1,73 @@
+"""Two real processes on loopback, started by torchrun as two machines with a folder each."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import dgl_hvgae as hv
+from dgl_hvgae.config import DEFAULT_MODEL
+from tests.graphs import planted
+from tests.tables import edge_rows, write_csv
+
+PATIENCE = 240  # seconds, which include compiling the kernels
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+
+
+@contextmanager
+def job(folders, line):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launch = f"-m torch.distributed.run --nnodes 2 --nproc-per-node 1 --master-addr 127.0.0.1 --master-port {port}"
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
+    worker, nodes = Path(__file__).with_name("worker.py"), []
+    try:
+        for rank, folder in enumerate(folders):
+            command = [sys.executable, *launch.split(), "--node-rank", str(rank), worker, *line.split()]
+            with (folder / "out").open("w") as out, (folder / "errors").open("w") as errors:
+                nodes.append(subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=errors))
+        yield nodes
+    finally:
+        for node in nodes:
+            node.terminate()
+            node.wait()
+
+
+@pytest.mark.parametrize(("model", "options"), [("hetsann", "--option batching=mini-batch"), (DEFAULT_MODEL, "")])
+def test_a_job_ends_when_a_worker_is_killed_and_resumes_to_one_model(hvgae, tmp_path, model, options):
+    edges = write_csv(tmp_path / "edges.csv", edge_rows(planted(240, 180)))
+    line = f"train {edges} -o run --model {model} --target likes --epochs 25 --device cpu --json {options}"
+    alone = json.loads(hvgae(line).stdout)
+    first, second = folders = tmp_path / "first", tmp_path / "second"
+    for folder in folders:
+        folder.mkdir()
+
+    with job(folders, line) as nodes:
+        deadline = time.monotonic() + PATIENCE
+        while not (first / "run.checkpoint").exists():
+            assert time.monotonic() < deadline and nodes[0].poll() is None, (first / "errors").read_text()
+            time.sleep(0.002)
+        os.kill(int((second / "pid").read_text()), signal.SIGKILL)
+        assert [node.wait(PATIENCE) for node in nodes] == [1, 1]
+    assert "Error: Another process of this job stopped" in (first / "errors").read_text()
+    assert not (first / "run").exists()
+
+    with job(folders, f"{line} --resume") as nodes:
+        assert [node.wait(PATIENCE) for node in nodes] == [0, 0], (first / "errors").read_text()
+    weights = [load_file(folder / "weights") for folder in folders]
+    np.testing.assert_equal(*weights)
+    together = json.loads((first / "out").read_text())
+    assert together["training"]["processes"] == 2
+    assert together["overall"]["auc"] == pytest.approx(alone["overall"]["auc"], rel=0.02)
+    np.testing.assert_equal(hv.load_model(first / "run").model.state().arrays, weights[0])
+    assert sorted(file.name for file in second.iterdir()) == ["errors", "out", "pid", "weights"]
+    assert not (second / "out").read_text()
