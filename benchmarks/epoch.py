@@ -60,7 +60,7 @@ def time_peer(library: str, graph: str, shape: str, loss: str, epochs: int) -> S
 
 def _peer_epoch(library: str, task: Task, shape: str, loss: str) -> tuple[Callable[[], None], Callable[[], float]]:
     import torch
-    from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+    from torch.nn.functional import binary_cross_entropy_with_logits
 
     from benchmarks import gnn_peers as peers
     from dgl_hvgae.compat import dgl
@@ -93,8 +93,7 @@ def _peer_epoch(library: str, task: Task, shape: str, loss: str) -> tuple[Callab
             relation: [rng.integers(size, size=len(task.data.links[relation])) for size in task.data.shape(relation)]
             for relation in task.targets
         }
-        others = peers.pair_logits(codes, numbered(drawn))
-        return 0.5 * (softplus(-peers.pair_logits(codes, links)).mean() + softplus(others).mean())
+        return peers.sampled_loss(codes, links, numbered(drawn))
 
     def train() -> None:
         encoder.train()

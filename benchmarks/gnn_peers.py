@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import nn
+from torch.nn.functional import softplus
 
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.heterograph import to_tensor
@@ -95,6 +96,10 @@ def gaussian_loss(mean: torch.Tensor, log_std: torch.Tensor, reconstruct: Callab
     log_std = log_std.clamp(max=10)
     kl = -0.5 * (1 + 2 * log_std - mean**2 - (2 * log_std).exp()).sum(1).mean()
     return reconstruct(mean + torch.randn_like(mean) * log_std.exp()) + kl / len(mean)
+
+
+def sampled_loss(codes: torch.Tensor, links: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
+    return 0.5 * (softplus(-pair_logits(codes, links)).mean() + softplus(pair_logits(codes, others)).mean())
 
 
 def pair_logits(codes: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
