@@ -32,6 +32,12 @@ data_option = click.option(
     type=click.Path(readable=False),
     help="A newer version of the whole graph, with new nodes and links, in place of the run's own.",
 )
+missing_share_option = click.option(
+    "--missing-share",
+    type=float,
+    metavar="SHARE",
+    help="The share of true links that the data lacks, which probabilities assume.  [default: 0.1]",
+)
 table_option = click.option(
     "-o",
     "--output",

@@ -19,6 +19,7 @@ COMMANDS = (
     "train",
     "eval",
     "predict",
+    "explain",
     "embed",
     "report",
     "benchmark",

@@ -8,11 +8,13 @@ import click
 from hvgae_cli import common
 from hvgae_cli.screen import check_output, deliver
 
-LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse"}
+LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse", "doubtful"}
 EXAMPLES = common.examples(
     "hvgae predict run --relation likes --top-k 10 --source 42",
     "hvgae predict run --relation likes --top-k 20 -o suggestions.csv",
     "hvgae predict run --relation likes --pairs pairs.csv",
+    "hvgae predict run --relation likes --source 42 --why",
+    "hvgae predict run --relation likes --doubtful 20",
 )
 
 
@@ -35,28 +37,36 @@ EXAMPLES = common.examples(
     help="In place of --top-k: as many links as it takes to hold a source's missing link with this probability.",
 )
 @click.option(
-    "--missing-share",
-    type=float,
-    metavar="SHARE",
-    help="The share of true links that the data lacks, which probabilities assume.  [default: 0.1]",
+    "--doubtful",
+    type=click.IntRange(1),
+    metavar="K",
+    help="In place of new links: the K known links that the rest of the graph supports least.",
 )
+@common.missing_share_option
 @click.option("--intervals", is_flag=True, help="Add each probability's 90% interval, and the source's uncertainty.")
+@click.option("--why", is_flag=True, help="Add the path that speaks most for each pair.")
 @common.data_option
 @common.table_option
 def command(
     run: Path, relation: str | None, pairs: Path | None, newer: str | None, output: Path | None, **options: Any
 ) -> None:
-    """Suggest new links, or score given pairs.
+    """Suggest new links, score given pairs, or list doubtful links.
 
     Writes source, target, rank, score and probability under your own ids. Every known link is evidence, and none
     is suggested.
     """
     options = {name: value for name, value in common.given(options).items() if value is not False and value != ()}
     if pairs and options.keys() & LIST_OPTIONS:
-        raise click.UsageError("--pairs names both ends. Leave out --top-k, --coverage, --source, --target, --reverse.")
+        raise click.UsageError(
+            "--pairs names both ends. Leave out --top-k, --coverage, --doubtful, --source, --target and --reverse."
+        )
+    if "doubtful" in options and options.keys() & {"top_k", "coverage", "reverse"}:
+        raise click.UsageError("--doubtful gives one list of known links. Leave out --top-k, --coverage and --reverse.")
     check_output(output, pairs, newer)
     predictor = common.open_predictor(run, newer)
     if pairs:
         deliver(predictor.predict_pairs_blocks(relation, pairs, **options), output)
+    elif "doubtful" in options:
+        deliver(predictor.doubtful_blocks(relation, options.pop("doubtful"), **options), output)
     else:
         deliver(predictor.predict_blocks(relation, **options), output)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +20,7 @@ from dgl_hvgae.scoring.candidates import excluded_pairs
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.predictor import Predictor
+    from dgl_hvgae.explanation.explainer import Explainer
 
 BLOCK_ROWS = 1 << 18
 
@@ -29,6 +31,7 @@ class Columns:
 
     missing_share: float = DEFAULT_MISSING_SHARE  # of the true links; the probability is in proportion to it
     intervals: bool = False  # adds probability_low and probability_high, and the source's uncertainty
+    why: bool = False  # adds the path that speaks most for each pair
 
     def __post_init__(self) -> None:
         check_missing_share(self.missing_share)
@@ -83,7 +86,15 @@ class Answers:
         for end, nodes, rows in (("source", sources, source), ("target", targets, target)):
             if nodes.names is not None:
                 columns[f"{end}_name"] = nodes.names.take(rows)
+        if self.columns.why:
+            columns["why"] = pa.array(self.explainer.why(source, target), pa.string())
         return pa.table(columns)
+
+    @cached_property
+    def explainer(self) -> "Explainer":
+        from dgl_hvgae.explanation.explainer import Explainer
+
+        return Explainer(self.predictor.model, self.data, self.scorer, self.relation)
 
     def _probabilities(self, source: Ints, target: Ints, scores: Floats) -> dict[str, Floats]:
         calibration = self.predictor.trained.calibration

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from dgl_hvgae.api.answers import Answers, Columns
@@ -11,7 +12,8 @@ from dgl_hvgae.api.embeddings import embedding_tables
 from dgl_hvgae.api.ids import Ids, node_rows, pair_rows
 from dgl_hvgae.config import with_options
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.arrays import Ints, Mask, pair_keys
+from dgl_hvgae.graph.copies import without_links
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation, RelationLike, relation_labels
 from dgl_hvgae.models.base import Model
@@ -21,8 +23,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dgl_hvgae.api.trained import TrainedModel
+    from dgl_hvgae.explanation.result import Explanation
 
 DEFAULT_TOP_K = 10
+DEFAULT_PATHS = 5
 
 
 class Predictor:
@@ -93,6 +97,61 @@ class Predictor:
         found = self.relation(relation)
         source, target = pair_rows(self.data, found, pairs)
         return self._answers(found, columns).pairs(source, target)
+
+    def doubtful(self, relation: RelationLike | None = None, k: int = DEFAULT_TOP_K, **options: Any) -> "pd.DataFrame":
+        """The `k` known links that the rest of the graph supports least. `options` are those of `doubtful_blocks`."""
+        return _frame(self.doubtful_blocks(relation, k, **options))
+
+    def doubtful_blocks(
+        self,
+        relation: RelationLike | None = None,
+        k: int = DEFAULT_TOP_K,
+        *,
+        sources: Ids | None = None,
+        targets: Ids | None = None,
+        **columns: Any,
+    ) -> Iterator[pa.Table]:
+        """`sources` or `targets` keeps to those nodes' links. `columns` are the fields of `Columns`."""
+        from dgl_hvgae.api.doubtful import doubtful_links
+
+        found = self.relation(relation)
+        if k < 1:
+            raise InputError(f"The number of doubtful links must be 1 or more; got {k}.")
+        nodes, reverse = self._asking(found, sources, targets, False)
+        links = self.data.links[found]
+        *ends, positions = links.both_ways()
+        asked = np.zeros(len(links), bool)
+        asked[positions if nodes is None else positions[np.isin(ends[reverse], nodes)]] = True
+        return iter([doubtful_links(self, found, k, asked, with_options(Columns(), columns))])
+
+    def explain(
+        self,
+        relation: RelationLike | None,
+        source: str | int,
+        target: str | int,
+        paths: int = DEFAULT_PATHS,
+        missing_share: float = Columns.missing_share,
+    ) -> "Explanation":
+        """The evidence for one pair, with up to `paths` paths. A known link is explained as if it were unknown."""
+        found = self.relation(relation)
+        if paths < 1:
+            raise InputError(f"paths must be 1 or more; got {paths}.")
+        pair = node_rows(self.data, found.source_type, [source]), node_rows(self.data, found.target_type, [target])
+        if found.within_type and pair[0] == pair[1]:
+            raise InputError(f"A node is never suggested for itself; got {str(source)!r} at both ends.")
+        links = self.data.links[found]
+        is_link = pair_keys(links.source, links.target) == pair_keys(pair[0], pair[1], unordered=not links.directed)
+        blind = self.without_links(found, is_link) if is_link.any() else self
+        answers = blind._answers(found, {"missing_share": missing_share})
+        probability = next(answers.pairs(*pair))["probability"][0].as_py()
+        return answers.explainer.explain(pair[0].item(), pair[1].item(), paths, blind is not self, probability)
+
+    def without_links(self, relation: Relation, hidden: Mask) -> "Predictor":
+        """The same weights on a graph that lacks some of a relation's links, and their copies in other relations."""
+        split = self.trained.data.split
+        return Predictor(
+            self.model, without_links(self.data, relation, hidden, split.copies if split else ()), self.trained
+        )
 
     def embed(self, node_type: str | None = None) -> "pd.DataFrame":
         """μ and σ of every node, or of one type's, by id."""

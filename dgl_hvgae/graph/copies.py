@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Ints, find_sorted, pair_keys
+from dgl_hvgae.graph.arrays import Ints, Mask, find_sorted, pair_keys
 from dgl_hvgae.graph.dataset import Copy, Dataset
 from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.schema import Relation
@@ -63,3 +63,11 @@ def copied_values(data: Dataset, source: Relation, values: Ints, other: Relation
     order = np.argsort(keys)
     positions = find_sorted(keys[order], oriented_keys(other, data.links[other]))
     return np.append(values[order], -1)[positions]
+
+
+def without_links(data: Dataset, relation: Relation, hidden: Mask, copies: Sequence[Copy]) -> Dataset:
+    """`data` without the `hidden` links of `relation`, and without the same pairs in the relations that copy it."""
+    keys = oriented_keys(relation, data.links[relation].select(hidden))
+    others = (copy.other for copy in copies if copy.target == relation)
+    kept = {other: ~np.isin(oriented_keys(other, data.links[other]), keys) for other in others}
+    return data.keeping({**kept, relation: ~hidden})

@@ -7,8 +7,8 @@ import numpy as np
 
 from dgl_hvgae.api.projection import t_sne
 from dgl_hvgae.api.trained import TrainedModel
-from dgl_hvgae.graph.arrays import Floats, Ints, seeded
-from dgl_hvgae.graph.nodes import Nodes
+from dgl_hvgae.explanation.result import Node
+from dgl_hvgae.graph.arrays import Floats, seeded
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.reports.plotting import ACCENT, HIDDEN_AXIS, MUTED, Chart, axis, chart, colour, label
 
@@ -40,7 +40,7 @@ def embedding_map(trained: TrainedModel) -> Map:
             "name": label(name, 24),
             "x": own[:, 0].tolist(),
             "y": own[:, 1].tolist(),
-            "hovertext": [f"{label(shown)}<br>{label(name, 24)}" for shown in display_names(data.nodes[name], rows)],
+            "hovertext": [f"{label(Node.at(data, name, row))}<br>{label(name, 24)}" for row in rows],
             "hoverinfo": "text",
             "marker": {"size": 6, "opacity": 0.7, "color": colour(list(data.nodes).index(name))},
         }
@@ -48,12 +48,6 @@ def embedding_map(trained: TrainedModel) -> Map:
     ]
     traces.sort(key=lambda trace: -len(trace["x"]))  # small types on top
     return Map(chart(traces, 520, xaxis=HIDDEN_AXIS, yaxis=HIDDEN_AXIS, showlegend=True), len(points))
-
-
-def display_names(nodes: Nodes, rows: Ints) -> list[str]:
-    ids = nodes.ids.take(rows).to_pylist()
-    names = ids if nodes.names is None else nodes.names.take(rows).to_pylist()
-    return [name or own for name, own in zip(names, ids, strict=True)]
 
 
 class Flow(NamedTuple):

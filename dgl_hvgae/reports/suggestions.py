@@ -14,7 +14,7 @@ PER_SOURCE = 3
 
 
 class Suggestions(NamedTuple):
-    rows: list[dict[str, Any]]  # as `predict` writes them, with `relation`; the most probable first
+    rows: list[dict[str, Any]]  # as `predict --why` writes them, with `relation`; the most probable first
     asked: int
     sources: int
     per_source: int = PER_SOURCE
@@ -27,7 +27,7 @@ def suggest(trained: TrainedModel, relations: Sequence[Relation]) -> Suggestions
         nodes = trained.data.nodes[relation.source_type]
         count = min(len(nodes), MOST_SOURCES // len(relations))
         ids = nodes.ids.take(np.sort(seeded(0, "report", relation).choice(len(nodes), count, replace=False)))
-        for block in trained.predict_blocks(relation, PER_SOURCE, sources=ids.to_pylist()):
+        for block in trained.predict_blocks(relation, PER_SOURCE, sources=ids.to_pylist(), why=True):
             rows += [{**row, "relation": labels[relation]} for row in block.to_pylist()]
         asked, sources = asked + count, sources + len(nodes)
     return Suggestions(sorted(rows, key=lambda row: -row["probability"]), asked, sources)

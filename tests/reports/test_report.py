@@ -105,8 +105,10 @@ def test_search_finds_the_models_own_predictions(browser, trained):
     assert 0 < browser.locator("#rows tr:visible").count() < 100
     browser.fill("#search", "<script> likes")
     rows = [row.locator("td").all_text_contents() for row in browser.locator("#rows tr:visible").all()]
-    expected = trained.predict(RELATION, suggestions.PER_SOURCE, sources=["user0"])
-    assert [row[2] for row in rows if row[:2] == [f"{NAME} user0", RELATION]] == list(expected.target)
+    expected = trained.predict(RELATION, suggestions.PER_SOURCE, sources=["user0"], why=True)
+    own = [(row[2], row[4]) for row in rows if row[:2] == [f"{NAME} user0", RELATION]]
+    assert own == list(zip(expected.target, expected.why, strict=True))
+    assert all(why.startswith(NAME) for _, why in own)
 
 
 def test_the_command_samples_a_larger_run(hvgae, planted_run, tmp_path, monkeypatch):

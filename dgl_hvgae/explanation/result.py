@@ -1,0 +1,101 @@
+"""An explanation, as data and as text."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.text import printable
+
+LEAST_SHARE_SHOWN = 0.02
+
+
+@dataclass(frozen=True)
+class Node:
+    """An attribute on a path, such as a word, has no `id`."""
+
+    type: str
+    id: str | None
+    name: str | None
+
+    @classmethod
+    def at(cls, data: Dataset, node_type: str, row: int) -> "Node":
+        nodes = data.nodes[node_type]
+        return cls(node_type, nodes.ids[row].as_py(), None if nodes.names is None else nodes.names[row].as_py())
+
+    def __str__(self) -> str:
+        """A bare number says little, so it comes with its type."""
+        return self.name or (f"{self.type} {self.id}" if str(self.id).isdigit() else str(self.id))
+
+
+@dataclass(frozen=True)
+class Link:
+    """In the relation's own direction. Between a node and its attribute, `relation` is None."""
+
+    relation: str | None
+    source: str | None
+    target: str | None
+
+
+@dataclass(frozen=True)
+class NamedPath:
+    text: str
+    kind: str
+    weight: float  # the share of its kind's paths, by weight, that use its first or last link
+    nodes: list[Node]
+    links: list[Link]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    kind: str
+    effect: float  # on the score
+    share: float  # negative if it speaks against the link
+
+
+@dataclass(frozen=True)
+class Attended:
+    """The share of its first layer's attention that one end gives to a neighbour, or to itself."""
+
+    end: str  # "source" or "target"
+    text: str
+    relation: str | None
+    neighbour: Node
+    weight: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Print it, or call `to_dict`."""
+
+    text: str
+    relation: str
+    source: Node
+    target: Node
+    known: bool  # then everything here is about the graph without this link
+    score: float
+    probability: float
+    evidence: list[Evidence]
+    paths: list[NamedPath]
+    paths_are_evidence: bool  # else the model reads no paths, and these are only what the graph holds
+    attention: list[Attended] | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        lines = [self.text, f"Probability {self.probability:.3g}, score {self.score:.3f}."]
+        if self.known:
+            lines.append("This is a known link, so it was taken out of the graph first.")
+        lines += ["", "Evidence, by share (negative speaks against the link):"]
+        lines += [f"{own.share:6.0%}  {own.kind}" for own in self.evidence if abs(own.share) >= LEAST_SHARE_SHOWN]
+        if not self.paths:
+            lines += ["", "No path of up to three links speaks for this pair."]
+        elif self.paths_are_evidence:
+            lines += ["", "Paths that carry it:"]
+        else:
+            lines += ["", "Paths between them (this model sees only the two embeddings):"]
+        lines += [f"  {path.text}" for path in self.paths]
+        if self.attention:
+            lines += ["", "Attention in the first layer:"]
+            lines += [f"{own.weight:6.0%}  {own.text}" for own in self.attention]
+        return "\n".join(map(printable, lines))

@@ -1,0 +1,80 @@
+"""From a typed path to the real nodes and links that follow it between two nodes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from dgl_hvgae.explanation.search import Walks, damped, strongest_walks
+from dgl_hvgae.graph.arrays import Ints, pair_keys
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.evidence.graph import EvidenceGraph
+from dgl_hvgae.models.evidence.paths import BUNDLE, OWN, RELATION, SIMILAR, Path, Step, bundles
+
+
+class Hop(NamedTuple):
+    step: Step  # along one named relation, or between a node and an attribute
+    start: int
+    end: int
+
+
+class Trail(NamedTuple):
+    hops: tuple[Hop, ...]
+    weight: float  # the share of its typed path's walks that use its first or last link
+
+
+class Trails:
+    def __init__(self, graph: EvidenceGraph, relation: Relation, own: Step) -> None:
+        """`own` is the step along `relation` itself."""
+        self.graph, self.relation, self.own = graph, relation, own
+        self._damped: dict[Step, sp.csr_matrix] = {}
+        self._bundled: dict[Relation, tuple[Ints, Ints, list[Relation]]] = {}
+
+    def walks(self, path: Path, source: Ints, target: Ints, count: int = 1) -> Walks:
+        start, end = path[0].places[0], path[-1].places[1]
+        may_meet = (path[0].places[1] == end, path[1].places[1] == start) if len(path) == 3 else (False, False)
+        steps = [self._matrix(step) for step in (*path[:-1], path[-1].back())]
+        return strongest_walks(steps, source, target, count, may_meet)
+
+    def strongest(self, path: Path, source: Ints, target: Ints, count: int = 1) -> Iterator[tuple[int, Trail]]:
+        """Up to `count` trails for each pair, best first, each with its pair's position."""
+        walks = self.walks(path, source, target, count)
+        pair, place = np.nonzero(walks.strength)
+        nodes = [source[pair], *walks.between[pair, place].T, target[pair]]
+        legs = [leg for at, step in enumerate(path) for leg in self._legs(step, nodes[at], nodes[at + 1])]
+        weights = walks.strength[pair, place] / walks.total[pair]
+        for position, weight, *hops in zip(pair.tolist(), weights.tolist(), *legs, strict=True):
+            if all(hop.end >= 0 for hop in hops):
+                yield position, Trail(tuple(hops), weight)
+
+    def _legs(self, step: Step, start: Ints, end: Ints) -> list[list[Hop]]:
+        if step.kind == SIMILAR:  # two nodes are alike because of the neighbours that they share
+            out = self.own.back() if step.places[0] == self.own.places[1] else self.own
+            walks = self.walks((out, out.back()), start, end)
+            shared = np.where(walks.total > 0, walks.between[:, 0, 0], -1)
+            return self._legs(out, start, shared) + self._legs(out.back(), shared, end)
+        if step.kind == BUNDLE:
+            steps = self._members(step, start, end)
+        else:
+            steps = [Step(RELATION, self.relation, step.reverse) if step.kind == OWN else step] * len(start)
+        return [list(map(Hop, steps, start.tolist(), end.tolist()))]
+
+    def _members(self, bundle: Step, start: Ints, end: Ints) -> list[Step]:
+        """For each link of a bundle, the first relation that holds it."""
+        links = self.graph.data.links
+        if bundle.relation not in self._bundled:
+            members = bundles(links)[bundle.relation]
+            keys = [pair_keys(*links[member].both_ways()[:2]) for member in members]
+            distinct, first = np.unique(np.concatenate(keys), return_index=True)
+            holder = np.searchsorted(np.cumsum([len(own) for own in keys]), first, side="right")
+            self._bundled[bundle.relation] = distinct, holder, members
+        distinct, holder, members = self._bundled[bundle.relation]
+        steps = [Step(RELATION, member, bundle.reverse if links[member].directed else None) for member in members]
+        asked = pair_keys(end, start) if bundle.reverse else pair_keys(start, end)
+        return [steps[at] for at in holder[np.searchsorted(distinct, asked)]]
+
+    def _matrix(self, step: Step) -> sp.csr_matrix:
+        if step not in self._damped:
+            self._damped[step] = damped(self.graph.matrix(step, self.relation), step.places[0] == step.places[1])
+        return self._damped[step]
