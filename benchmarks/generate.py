@@ -66,7 +66,7 @@ def planted_links(sources: Population, targets: Population, count: int) -> Links
     return Links(*key_pairs(np.delete(keys, sources.rng.choice(len(keys), len(keys) - count, replace=False))))
 
 
-def _populations(sizes: dict[str, int], seed: int) -> dict[str, Population]:
+def populations(sizes: dict[str, int], seed: int) -> dict[str, Population]:
     groups = max(sum(sizes.values()) // NODES_PER_GROUP, 2)
     return {name: Population(size, groups, seeded(seed, name)) for name, size in sizes.items()}
 
@@ -75,7 +75,7 @@ def power_law_graph(nodes: int, edges: int, seed: int = 0) -> Dataset:
     """Users, items and tags without features. Eight links in ten are `buys`, the target."""
     sizes = {"user": nodes * 60 // 100, "tag": nodes // 100}
     sizes["item"] = nodes - sum(sizes.values())
-    types = _populations(sizes, seed)
+    types = populations(sizes, seed)
     counts = {BUYS: edges - 2 * (edges // 10), FOLLOWS: edges // 10, TAGGED: edges // 10}
     links = {
         relation: planted_links(types[relation.source_type], types[relation.target_type], count)
@@ -87,7 +87,7 @@ def power_law_graph(nodes: int, edges: int, seed: int = 0) -> Dataset:
 def film_graph(scale: int, seed: int = 0) -> Dataset:
     """IMDB's shape, `scale` times as large: movies with seven of 3066 words, and people with their movies' words."""
     sizes = {"movie": 4278 * scale, "director": 2081 * scale, "actor": 5257 * scale, "word": 3066}
-    types = _populations(sizes, seed)
+    types = populations(sizes, seed)
     movies = types["movie"]
 
     def for_each_movie(name: str, count: int) -> Links:

@@ -32,7 +32,7 @@ def peer_edges(data: Dataset) -> dict[EdgeType, torch.Tensor]:
 
 def peer_features(data: Dataset) -> Tensors:
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-    features = {name: data.features(name) for name in data.nodes}
+    features = {name: data.features(name) for name in data.nodes if data.features(name) is not None}
     return {
         name: to_tensor(own).to_sparse_csr() if sp.issparse(own) else to_tensor(own) for name, own in features.items()
     }

@@ -4,7 +4,7 @@ python -m benchmarks.ranking --nodes 10000 --edges 100000
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
@@ -19,15 +19,17 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.negatives import linked_pairs
 from dgl_hvgae.graph.nodes import Nodes, numbered_ids
+from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 
 WIDTH, GROUPS, REPEATS = 64, 100, 2
 PYKEEN_BATCHES = (64, 512)
+Codes = Mapping[str, Floats]
 Figures = tuple[float, float]  # MRR and Hits@10
 
 
-def problem(nodes: int, edges: int) -> tuple[Dataset, Floats]:
+def problem(nodes: int, edges: int) -> tuple[Dataset, Codes]:
     """One node type, as PyKEEN knows no others. Nodes have attributes, so that hvgae counts every test link."""
     rng = seeded(0, "ranking")
     users = Population(nodes, GROUPS, rng)
@@ -35,30 +37,30 @@ def problem(nodes: int, edges: int) -> tuple[Dataset, Floats]:
     data = Dataset(
         {"user": Nodes(numbered_ids(nodes), features=vectors)}, {FOLLOWS: planted_links(users, users, edges)}
     )
-    return split_dataset(data), vectors
+    return split_dataset(data), {"user": vectors}
 
 
-def with_hvgae(data: Dataset, vectors: Floats) -> Callable[[], Figures]:
+def with_hvgae(data: Dataset, codes: Codes) -> Callable[[], Figures]:
     def run() -> Figures:
-        scorer = InnerProductScorer({"user": vectors})
-        overall = evaluate(data, scorer, baselines=False, audit=False, sources=len(vectors)).overall
+        scorer = InnerProductScorer(codes)
+        overall = evaluate(data, scorer, baselines=False, audit=False, sources=len(codes["user"])).overall
         return overall["mrr"], overall["hits@10"]
 
     return run
 
 
-def with_pykeen(data: Dataset, vectors: Floats, batch: int) -> Callable[[], Figures]:
+def with_pykeen(data: Dataset, codes: Codes, batch: int, relation: Relation = FOLLOWS) -> Callable[[], Figures]:
     from pykeen.evaluation import RankBasedEvaluator
     from pykeen.models import EvaluationOnlyModel
     from pykeen.triples import KGInfo
 
-    table = torch.from_numpy(vectors)
+    heads, tails = (torch.from_numpy(codes[node_type]) for node_type in relation.ends())
 
     class InnerProduct(EvaluationOnlyModel):
         """One matrix product, which is faster than PyKEEN's own DistMult: only the evaluators differ."""
 
         def score_t(self, hr_batch: torch.Tensor, **_: Any) -> torch.Tensor:
-            return table[hr_batch[:, 0]] @ table.T
+            return heads[hr_batch[:, 0]] @ tails.T
 
         score_h = score_t  # required, and never called
 
@@ -66,10 +68,10 @@ def with_pykeen(data: Dataset, vectors: Floats, batch: int) -> Callable[[], Figu
         return torch.from_numpy(np.column_stack([source, np.zeros_like(source), target])).long()
 
     assert data.split is not None
-    model, test = InnerProduct(KGInfo(len(vectors), 1, False)), data.held_out(FOLLOWS, Part.TEST)
-    model.register_buffer("table", table)  # PyKEEN finds the device from a buffer
-    others = data.links[FOLLOWS].select(data.split.parts[FOLLOWS] != Part.TEST)
-    asked, known = triples(test.source, test.target), triples(*linked_pairs(data, FOLLOWS, others).nonzero())
+    model, test = InnerProduct(KGInfo(len(tails), 1, False)), data.held_out(relation, Part.TEST)
+    model.register_buffer("tails", tails)  # PyKEEN finds the device from a buffer
+    others = data.links[relation].select(data.split.parts[relation] != Part.TEST)
+    asked, known = triples(test.source, test.target), triples(*linked_pairs(data, relation, others).nonzero())
 
     def run() -> Figures:
         evaluator = RankBasedEvaluator(metrics=["mrr", "hits@k"], add_defaults=False)

@@ -1,0 +1,3 @@
+from benchmarks.everything.driver import main
+
+main()
