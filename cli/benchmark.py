@@ -46,7 +46,9 @@ EXAMPLES = common.examples(
     help="A model with settings of your own, as `tune` writes them.",
 )
 @protocol_option
-@click.option("--runs", type=int, help="Seeds for each model.  [default: 5, or 15 under published]")
+@click.option(
+    "--runs", type=int, help="Seeds for each model; under strict, splits too.  [default: 5, or 15 under published]"
+)
 @click.option(
     "--noise",
     type=float,

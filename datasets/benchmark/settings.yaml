@@ -18,18 +18,21 @@ datasets:
         options: {pairs: any}
       gvae:
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 0.31, init_gain: 0.42, last_activation: unit, learning_rate: 0.01,
-          link_weight: 0.38, log_std_shift: -1.0, max_epochs: 200, negatives: 10, pairs: any, patience: 25,
-          scaling: l2, weight_decay: 0.0, widths: [32]}
+        options: &imdb-gcn {pairs: any, widths: [32], learning_rate: 0.01, scaling: l2, feature_factor: 0.32,
+          init_gain: 15.0, last_activation: unit, dropout: 0.3, hidden_links: 0.7, link_weight: 4.0,
+          weight_decay: 1.0e-06, max_epochs: 150, patience: 25}
       h-gvae:
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 0.69, init_gain: 0.58, last_activation: unit, learning_rate: 0.01,
-          link_weight: 1.2, log_std_shift: -2.0, max_epochs: 200, negatives: 1, pairs: any, patience: 25,
-          scaling: l2, weight_decay: 1.0e-05, widths: [32]}
+        options: {<<: *imdb-gcn, shared_init: true}
+      hetsann: &imdb-attention
+        loss: sampled
+        options: {pairs: any, widths: [32], scaling: l2, feature_factor: 0.2, init_gain: 20.0, shared_init: true,
+          last_activation: unit, dropout: 0.3, hidden_links: 0.7, link_weight: 5.0, max_epochs: 150, patience: 25}
+      hetsann-bam: *imdb-attention
       han:
         loss: sampled
-        options: {dropout: 0.1, feature_factor: 0.69, learning_rate: 0.005, link_weight: 2.3, max_epochs: 200,
-          negatives: 1, pairs: any, patience: 25, scaling: l2, weight_decay: 1.0e-05, widths: [32]}
+        options: {pairs: any, widths: [32], scaling: l2, feature_factor: 0.2, init_gain: 20.0, shared_init: true,
+          last_activation: unit, dropout: 0.5, link_weight: 2.3, max_epochs: 150, patience: 25}
   dblp-pruned: &dblp
     meta_paths:
       - author paper author
@@ -45,6 +48,21 @@ datasets:
     published:
       node2vec:
         options: {pairs: any}
+      gvae:
+        loss: sampled
+        options: &dblp-gcn {pairs: any, scaling: standard, feature_factor: 0.5, shared_init: true, hidden_links: 0.5,
+          link_weight: 3.0, max_epochs: 200, patience: 25}
+      h-gvae:
+        loss: sampled
+        options: {<<: *dblp-gcn, link_weight: 2.0}
+      hetsann: &dblp-attention
+        loss: sampled
+        options: {<<: *dblp-gcn, activation: elu, max_epochs: 140}
+      hetsann-bam: *dblp-attention
+      han:
+        loss: sampled
+        options: {pairs: any, widths: [32, 16], neighbours: 10, scaling: standard, link_weight: 3.0, max_epochs: 140,
+          patience: 25}
   dblp: *dblp
   aminer-hetgnn-pruned: &stand-in
     meta_paths:
@@ -57,6 +75,21 @@ datasets:
     published:
       node2vec:
         options: {pairs: any}
+      gvae:
+        loss: sampled
+        options: &stand-in-gcn {pairs: any, activation: none, shared_init: true, dropout: 0.3, hidden_links: 0.5,
+          link_weight: 3.0, max_epochs: 200, patience: 25}
+      h-gvae:
+        loss: sampled
+        options: {<<: *stand-in-gcn, link_weight: 1.0}
+      hetsann: &stand-in-attention
+        loss: sampled
+        options: {<<: *stand-in-gcn, max_epochs: 140}
+      hetsann-bam: *stand-in-attention
+      han:
+        loss: sampled
+        options: {pairs: any, widths: [32, 16], neighbours: 10, shared_init: true, dropout: 0.3, max_epochs: 100,
+          patience: 25}
   aminer-hetgnn: *stand-in
   aminer-pruned: &aminer
     <<: *stand-in
@@ -75,54 +108,37 @@ datasets:
     published:
       gae-featureless:
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, max_epochs: 300, negatives: 3, pairs: any, patience: 50, scaling: shrink,
-          weight_decay: 1.0e-06}
-      gae:
-        loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, max_epochs: 300, negatives: 1, pairs: any, patience: 50, scaling: l2, weight_decay: 1.0e-06}
+        options: &citations {pairs: any, dropout: 0.5, negatives: 3, weight_decay: 1.0e-06, max_epochs: 300,
+          patience: 150}
       gvae-featureless:
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, log_std_shift: -4.0, max_epochs: 300, negatives: 10, pairs: any, patience: 50,
-          scaling: shrink, weight_decay: 0.0}
-      gvae:
+        options: {<<: *citations, negatives: 10, weight_decay: 0.0, log_std_shift: -4.0}
+      gae: &cora-gae
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, log_std_shift: 0.0, max_epochs: 300, negatives: 3, pairs: any, patience: 50,
-          scaling: l2, weight_decay: 1.0e-07}
+        options: {<<: *citations, scaling: l2, negatives: 1}
+      gvae: &cora-gvae
+        loss: sampled
+        options: {<<: *citations, scaling: l2, weight_decay: 1.0e-07, log_std_shift: 0.0}
   citeseer:
     published:
       gae-featureless:
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, max_epochs: 300, negatives: 10, pairs: any, patience: 50, scaling: shrink,
-          weight_decay: 0.0}
+        options: {<<: *citations, negatives: 10, weight_decay: 0.0}
+      gvae-featureless:
+        loss: sampled
+        options: {<<: *citations, weight_decay: 1.0e-05}
       gae:
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, max_epochs: 300, negatives: 1, pairs: any, patience: 50, scaling: l2, weight_decay: 0.0}
-      gvae-featureless:
-        loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, log_std_shift: -2.0, max_epochs: 300, negatives: 3, pairs: any, patience: 50,
-          scaling: shrink, weight_decay: 1.0e-05}
+        options: {<<: *citations, scaling: l2, negatives: 1, weight_decay: 0.0}
       gvae:
         loss: sampled
-        options: {dropout: 0.5, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, log_std_shift: -2.0, max_epochs: 300, negatives: 3, pairs: any, patience: 50,
-          scaling: l2, weight_decay: 1.0e-06}
+        options: {<<: *citations, scaling: l2}
   pubmed-featureless: &pubmed
     published:
-      gae-featureless:
+      gae-featureless: &pubmed-featureless
         loss: sampled
-        options: {dropout: 0.3, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, max_epochs: 400, negatives: 3, pairs: any, patience: 50, scaling: shrink,
-          weight_decay: 0.0}
-      gvae-featureless:
-        loss: sampled
-        options: {dropout: 0.3, feature_factor: 1.0, init_gain: 1.0, last_activation: none, learning_rate: 0.01,
-          link_weight: 1.0, log_std_shift: -2.0, max_epochs: 400, negatives: 3, pairs: any, patience: 50,
-          scaling: shrink, weight_decay: 0.0}
+        options: {<<: *citations, dropout: 0.3, negatives: 1, weight_decay: 0.0, max_epochs: 400}
+      gvae-featureless: *pubmed-featureless
+      gae: *cora-gae  # not validated: Pubmed's features have not been at hand
+      gvae: *cora-gvae
   pubmed: *pubmed

@@ -15,6 +15,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder.inputs import Inputs, NodeInput, node_inputs
+from dgl_hvgae.models.autoencoder.network import ACTIVATIONS, adjust_start
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings, FitSettings
 from dgl_hvgae.models.base import Embedding, Model, State
 from dgl_hvgae.nn import Latent
@@ -38,7 +39,10 @@ class HanSettings(FitSettings):
     neighbours: int = 20  # the most that a node has along one meta-path
     widths: tuple[int, ...] = (32,)
     heads: tuple[int, ...] = (5, 3)  # the last `len(widths)` are used
+    last_activation: str = "none"
     dropout: float = 0.0
+    init_gain: float = 1.0
+    shared_init: bool = False
     scaling: str = "shrink"
     feature_factor: float = 1.0
 
@@ -49,8 +53,8 @@ class HanSettings(FitSettings):
 
     def shared(self) -> AutoencoderSettings:
         """The options that mean the same as `hetsann`'s, checked as those are."""
-        names = ("widths", "heads", "dropout", "scaling", "feature_factor")
-        return AutoencoderSettings(layer="hetsann", **{name: getattr(self, name) for name in names})
+        options = {name: value for name, value in vars(self).items() if name not in ("meta_paths", "neighbours")}
+        return AutoencoderSettings(layer="hetsann", **options)
 
 
 class HanLayer(nn.Module):
@@ -98,6 +102,8 @@ class Han(nn.Module):
                 stack.append(HanLayer(in_feats, width, heads, paths, depth == len(shared.widths)))
                 in_feats = width * heads
             self.stacks.append(stack)
+        for layers in zip(*(stack.children() for stack in self.stacks), strict=True):
+            adjust_start((layer.get_parameter("projection") for layer in layers), shared)
 
     def graphs(self, data: Dataset) -> dict[str, list[Pattern]]:
         graphs: dict[str, list[Pattern]] = {name: [] for name in data.nodes}
@@ -111,7 +117,8 @@ class Han(nn.Module):
         for name, stack in zip(self.inputs.widths, self.stacks, strict=True):
             for layer in stack.children():
                 feat[name] = layer(graphs[name], dropout(feat[name], self.settings.dropout, self.training))
-        return {name: Latent(codes) for name, codes in feat.items()}
+        activation = ACTIVATIONS[self.settings.last_activation]
+        return {name: Latent(activation(codes) if activation else codes) for name, codes in feat.items()}
 
 
 def fit(task: Task, config: TrainConfig, session: Session) -> "HanModel":

@@ -34,7 +34,7 @@ def draw_latent_spaces(source: str, models: Sequence[str], path: PathLike, proto
     rules, suffix = protocol_named(protocol), Path(path).suffix.lower()
     check_choice("image format", suffix, FORMATS)
     configs = {model: model_config(model, source, rules) for model in models or DEFAULT_MODELS}
-    figure, data = _figure(len(configs)), rules.load(source)
+    figure, data = _figure(len(configs)), rules.split(rules.load(source), 0)
     task, groups = Task.of(data), _groups(source, data)
     shown = seeded(0, "figure").permutation(len(groups.of_node))[:MOST_POINTS]
     for axes, (model, config) in zip(figure.axes, configs.items(), strict=True):

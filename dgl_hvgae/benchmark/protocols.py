@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dgl_hvgae.api.loading import load_dataset
-from dgl_hvgae.config import check_choice
+from dgl_hvgae.config import SplitConfig, check_choice
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.split import split_dataset
 
@@ -16,16 +16,20 @@ class Protocol:
     negatives: str
     runs: int
     leaks: bool = False
+    one_split: bool = False
 
     def load(self, source: Any) -> Dataset:
-        """The source under its own split, or the default one: the same for every model and seed."""
         data = load_dataset(source)
         if self.leaks:
             nodes = {
                 name: replace(own, features=data.features(name), derived_from=None) for name, own in data.nodes.items()
             }
             data = replace(data, nodes=nodes)
-        return split_dataset(data)
+        return data
+
+    def split(self, data: Dataset, seed: int) -> Dataset:
+        """The data's own split, or the one that `train --seed` draws. Every model meets the same."""
+        return data if data.split else split_dataset(data, SplitConfig(seed=0 if self.one_split else seed))
 
 
 STRICT = Protocol(
@@ -41,6 +45,7 @@ PUBLISHED = Protocol(
     negatives="any",
     runs=15,
     leaks=True,
+    one_split=True,
 )
 PROTOCOLS = {protocol.name: protocol for protocol in (STRICT, PUBLISHED)}
 

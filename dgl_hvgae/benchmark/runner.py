@@ -34,20 +34,32 @@ class Cell:
     noise: float
     published: Mapping[str, Any]
 
-    def job(self, seed: int) -> dict[str, Any]:
+    def run(self, seed: int, journal: Journal, force: bool) -> tuple[dict[str, Any], bool]:
+        """A seed's figures, and whether the journal had them."""
+        data = self.protocol.split(self.data, seed)
         config = self.how if isinstance(self.how, TrainConfig) else TrainConfig(f"own function {self.model}")
-        return {"protocol": self.protocol.name, "noise": self.noise, **job_of(self.data, replace(config, seed=seed))}
+        job = {"protocol": self.protocol.name, "noise": self.noise, **job_of(data, replace(config, seed=seed))}
+        if not force and (figures := journal.find(job)):
+            return figures, True
+        figures = self._measure(data, seed)
+        journal.record(job, figures)
+        return figures, False
 
-    def measure(self, seed: int) -> dict[str, Any]:
-        task = replace(Task.of(self.data), data=noisy_training(self.data, self.noise, seed))
+    def _measure(self, data: Dataset, seed: int) -> dict[str, Any]:
+        task = replace(Task.of(data), data=noisy_training(data, self.noise, seed))
         started = time.perf_counter()
         if isinstance(self.how, TrainConfig):
             scorer = fit_model(task, replace(self.how, seed=seed)).scorer(task.data)
         else:
             scorer = own_scorer(self.model, self.how, task, seed)
         seconds = time.perf_counter() - started
-        overall = evaluate(self.data, scorer, negatives=self.protocol.negatives, baselines=False, audit=False).overall
-        return {**{name: overall[name] for name in (*FIGURES, "test_links")}, "seconds": seconds}
+        judged = evaluate(data, scorer, negatives=self.protocol.negatives, baselines=False, audit=False)
+        relations = {label: _headline(own) for label, own in judged.relations.items()}
+        return {**_headline(judged.overall), "seconds": seconds, "relations": relations}
+
+
+def _headline(figures: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: figures[name] for name in (*FIGURES, "test_links")}
 
 
 def benchmark(
@@ -61,8 +73,9 @@ def benchmark(
     force: bool = False,
     progress: bool = False,
 ) -> Results:
-    """Train each model on each dataset with the seeds 0 to `runs` - 1, on one split, and judge it on the test links.
+    """Train each model on each dataset with the seeds 0 to `runs` - 1, and judge it on the test links.
 
+    Under `strict` a seed also draws the split, unless the data has one; `published` keeps to one split.
     `datasets` are names or paths, or map a label to anything that `load_dataset` takes. `models` are names, or map a
     label to a name, a `TrainConfig` or a function `(task, seed)`; the default is the dataset's published models and
     ours. `noise` lists shares of training links to replace with random ones. The folder `output` gets the tables and
@@ -83,12 +96,8 @@ def benchmark(
             bar.set_description(f"{cell.dataset}, {cell.model}")
             measured = []
             for seed in range(runs):
-                job = cell.job(seed)
-                figures = None if force else journal.find(job)
-                reused += figures is not None
-                if figures is None:
-                    figures = cell.measure(seed)
-                    journal.record(job, figures)
+                figures, was_there = cell.run(seed, journal, force)
+                reused += was_there
                 measured.append(figures)
                 bar.update()
             rows.append(summary_row(cell.dataset, cell.model, cell.noise, measured, cell.published))

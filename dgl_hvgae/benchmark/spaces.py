@@ -15,21 +15,29 @@ _ENCODER: Space = {
     "dropout": [0.0, 0.1, 0.2, 0.3, 0.5, 0.7],
     "weight_decay": [0.0, 1e-7, 1e-6, 1e-5],
     "scaling": ["shrink", "l2", "standard"],
-    "feature_factor": Range(0.2, 5.0),
+    "feature_factor": Range(0.05, 5.0),
     "negatives": [1, 3, 10],
-    "link_weight": Range(0.1, 3.0),
-}
-_POINT: Space = {
-    **_ENCODER,
-    "hidden_links": [0.0, 0.3, 0.5, 0.7],
-    "init_gain": Range(0.1, 3.0),
+    "link_weight": Range(0.1, 10.0),
+    "init_gain": Range(0.3, 30.0),
+    "shared_init": [False, True],
     "last_activation": ["none", "tanh", "unit"],
 }
+_POINT: Space = {**_ENCODER, "hidden_links": [0.0, 0.3, 0.5, 0.7], "activation": ["relu", "elu", "none"]}
 _GAUSSIAN: Space = {**_POINT, "log_std_shift": [0.0, -1.0, -2.0, -4.0]}
 _ATTENTION: Space = {"attention_dropout": [0.0, 0.2, 0.5]}
 _DEEPWALK: Space = {"window": [3, 5, 10], "dimensions": [32, 64, 128], "walks": [5, 10, 20]}
 
 SPACES: dict[str, Space] = {
+    "evidence": {
+        "max_paths": [8, 16, 32],
+        "masked_share": Range(0.03, 0.2),
+        "hidden": [16, 32, 64],
+        "decoder_epochs": [4, 8, 16],
+        "width": [32, 64, 128],
+        "dropout": [0.0, 0.2, 0.5],
+        "learning_rate": Range(0.003, 0.03),
+        "kl_weight": Range(0.001, 0.1),
+    },
     "gae": _POINT,
     "gvae": _GAUSSIAN,
     "gae-featureless": _POINT,

@@ -64,7 +64,7 @@ def tune(
     if trials < 1:
         raise InputError(f"trials must be 1 or more; got {trials}.")
     space = {name: values for name, values in SPACES[config.model].items() if name not in fixed}
-    optuna, data = _optuna(), rules.load(source)
+    optuna, data = _optuna(), rules.split(rules.load(source), config.seed)
     task = Task.of(data)
 
     def judge(candidate: TrainConfig) -> float:

@@ -31,13 +31,25 @@ def groups(task, seed):
 @pytest.mark.filterwarnings("ignore:A spreadsheet would run")
 def test_own_and_registered_models_meet_on_an_own_dataset(tmp_path):
     models = {"=mine|": groups, "spectral": "spectral", "short": TrainConfig("gae", epochs=2)}
-    results = benchmark({"toy": planted()}, models, runs=2, output=tmp_path)
+    results = benchmark({"toy": split_dataset(planted())}, models, runs=2, output=tmp_path)
     mine, _, short = results.rows
     assert (mine["auc"] > 0.8, mine["auc_deviation"], short["auc_deviation"] > 0) == (True, 0, True)
     assert json.loads((tmp_path / "strict.json").read_text()) == results.to_dict()
     assert f"| toy     | =mine\\|  | {mine['auc']:.3f} ± 0.000 |" in (tmp_path / "strict.md").read_text("utf-8")
     with (tmp_path / "strict.csv").open() as file:
         assert [float(row["ndcg@20"]) for row in csv.DictReader(file)] == [row["ndcg@20"] for row in results.rows]
+
+
+@pytest.mark.parametrize(("protocol", "splits"), [("strict", 2), ("published", 1)])
+def test_models_meet_the_same_splits(protocol, splits):
+    seen = []
+
+    def notes_split(task, seed):
+        seen.append(task.data.links[LIKES].target.tobytes())
+        return groups(task, seed)
+
+    benchmark({"toy": planted()}, {"a": notes_split, "b": notes_split}, protocol=protocol, runs=2)
+    assert (len(set(seen)), seen[:2]) == (splits, seen[2:])
 
 
 def test_an_interrupted_benchmark_repeats_no_finished_run(tmp_path):
@@ -124,7 +136,6 @@ def test_the_command_prints_one_json_object_and_resumes(hvgae):
 
 
 def test_a_figure_is_drawn(hvgae, tmp_path):
-
     save_dataset(planted(30, 30), "$toy$")
     hvgae("figure $toy$ --model spectral -o map.svg")
     assert "$toy$: t-SNE of 72 of 72 nodes" in (tmp_path / "map.svg").read_text()
