@@ -30,8 +30,9 @@ def load() -> Dataset:
     titles, plots, directors, casts = (list(column) for column in zip(*kept, strict=True))
     actors, movies = zip(*((actor, row) for row, cast in enumerate(casts) for actor in cast if actor), strict=True)
     data = from_ids({DIRECTS: (directors, range(len(kept))), ACTS_IN: (actors, movies)})
+    counts, words = _word_counts(plots)
     nodes = {
-        "movie": Nodes(text(_distinct(titles)), text(titles), _word_counts(plots)),
+        "movie": Nodes(text(_distinct(titles)), text(titles), counts, {"feature_names": words}),
         "director": replace(data.nodes["director"], derived_from=DIRECTS),
         "actor": replace(data.nodes["actor"], derived_from=ACTS_IN),
     }
@@ -48,10 +49,11 @@ def _distinct(titles: list[str]) -> list[str]:
     return ids
 
 
-def _word_counts(plots: list[str]) -> sp.csr_matrix:
+def _word_counts(plots: list[str]) -> tuple[sp.csr_matrix, list[str]]:
     """What `CountVectorizer(min_df=2)` gives, without the second that importing it takes."""
     words = [re.findall(r"\w\w+", plot.lower()) for plot in plots]
     vocabulary, columns = np.unique([word for own in words for word in own], return_inverse=True)
     rows = np.repeat(np.arange(len(plots)), [len(own) for own in words])
     counts = sp.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (len(plots), len(vocabulary)))
-    return counts[:, np.bincount(counts.indices) >= 2]
+    is_shared = np.bincount(counts.indices) >= 2
+    return counts[:, is_shared], [f"plot: {word}" for word in vocabulary[is_shared]]

@@ -56,7 +56,7 @@ def test_imdb_words_are_count_vectorizers():
     from sklearn.feature_extraction.text import CountVectorizer
 
     (plots,) = imdb.read_columns(mirrored("imdb") / "movie_metadata.csv", "plot_keywords")
-    assert (imdb._word_counts(plots) != CountVectorizer(min_df=2).fit_transform(plots)).nnz == 0
+    assert (imdb._word_counts(plots)[0] != CountVectorizer(min_df=2).fit_transform(plots)).nnz == 0
 
 
 def test_a_person_known_only_through_a_held_out_link_has_no_features():
