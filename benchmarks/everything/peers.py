@@ -25,7 +25,7 @@ def time_peer(folder: Path, name: str) -> Stopwatch:
     if name == READING:
         work, times = partial(time_pandas, folder / "edges.csv", "c"), 1.0
     else:
-        work, times = _pyg(data, name) if name.startswith("PyG") else PEERS[name](data)
+        work, times = PEERS[name](data) if name in PEERS else _pyg(data, name)
     watch.time(name, work)
     watch[name] = Cost(times * watch[name].seconds, watch[name].megabytes)
     return watch
@@ -36,8 +36,15 @@ def _pyg(data: hv.Dataset, name: str) -> Work:
 
     epoch = training_epoch(data, name)
     epoch()
-    epochs = RECIPE_EPOCHS if name == "PyG recipe" else EPOCHS
-    return lambda: [epoch() for _ in range(TIMED_EPOCHS)], epochs / TIMED_EPOCHS
+    return lambda: [epoch() for _ in range(TIMED_EPOCHS)], EPOCHS / TIMED_EPOCHS
+
+
+def _recipe(data: hv.Dataset) -> Work:
+    """For the main target alone."""
+    from benchmarks.recipe import train_recipe
+
+    epochs = 4 * TIMED_EPOCHS  # so that setting up counts for little
+    return partial(train_recipe, data.training, BUYS, epochs), RECIPE_EPOCHS / epochs
 
 
 def _gensim(data: hv.Dataset) -> Work:
@@ -86,4 +93,10 @@ def _pykeen(data: hv.Dataset) -> Work:
     return lambda: [run() for run in runs], 1
 
 
-PEERS = {"gensim": _gensim, "scikit-learn": _scikit_learn, "implicit": _implicit, "PyKEEN": _pykeen}
+PEERS = {
+    "PyG recipe": _recipe,
+    "gensim": _gensim,
+    "scikit-learn": _scikit_learn,
+    "implicit": _implicit,
+    "PyKEEN": _pykeen,
+}

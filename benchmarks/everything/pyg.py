@@ -14,16 +14,15 @@ from dgl_hvgae.training.pairs import Numbering
 
 Edges = dict[EdgeType, torch.Tensor]
 Codes = tuple[torch.Tensor, torch.Tensor | None]  # μ, and log σ if there is one
-INPUT_WIDTH, RECIPE_WIDTH = 32, 64
+INPUT_WIDTH = 32
 
 
 def training_epoch(data: Dataset, name: str) -> Callable[[], None]:
     """One step over the whole graph. Nodes start from learnt vectors, or from a projection of their features."""
     training, numbering = data.training, Numbering(data)
-    width = RECIPE_WIDTH if name == "PyG recipe" else INPUT_WIDTH
     features = gnn_peers.peer_features(training)
     rows = {kind: features[kind].shape[1] if kind in features else len(nodes) for kind, nodes in data.nodes.items()}
-    tables = nn.ParameterDict({kind: 0.1 * torch.randn(count, width) for kind, count in rows.items()})
+    tables = nn.ParameterDict({kind: 0.1 * torch.randn(count, INPUT_WIDTH) for kind, count in rows.items()})
     layers, encode = ENCODERS[name](gnn_peers.peer_edges(training), numbering)
     optimizer = torch.optim.Adam([*tables.parameters(), *layers.parameters()], 0.01, fused=True)
     ends = numbering.joined({own: (training.links[own].source, training.links[own].target) for own in data.targets})
@@ -58,15 +57,16 @@ def _gcn(edges: Edges, numbering: Numbering, outputs: int) -> tuple[nn.Module, C
     return layers, encode
 
 
-def _sage(edges: Edges, widths: tuple[int, ...], outputs: int) -> tuple[nn.Module, Callable[[Tensors], Codes]]:
+def _sage(edges: Edges, numbering: Numbering) -> tuple[nn.Module, Callable[[Tensors], Codes]]:
     edges = {kind: ends for kind, ends in edges.items() if not kind[1].endswith("_loop")}  # SAGEConv has its own
-    sizes = [widths[:2], *[widths[1:]] * outputs]
+    hidden, width = PRESETS["h-gvae"].widths
+    sizes = [(INPUT_WIDTH, hidden), (hidden, width), (hidden, width)]
     layers = nn.ModuleList(HeteroConv({kind: SAGEConv(*own) for kind in edges}) for own in sizes)
 
     def encode(feat: Tensors) -> Codes:
         middle = {name: values.relu() for name, values in layers[0](feat, edges).items()}
         outs = [layer(middle, edges) for layer in layers[1:]]
-        return (*(torch.cat([out[name] for name in feat]) for out in outs), None)[:2]
+        return tuple(torch.cat([out[name] for name in feat]) for out in outs)
 
     return layers, encode
 
@@ -87,8 +87,7 @@ def _han(edges: Edges, numbering: Numbering) -> tuple[nn.Module, Callable[[Tenso
 ENCODERS = {
     "PyG GAE": lambda edges, numbering: _gcn(edges, numbering, outputs=1),
     "PyG VGAE": lambda edges, numbering: _gcn(edges, numbering, outputs=2),
-    "PyG hetero VGAE": lambda edges, _: _sage(edges, (INPUT_WIDTH, *PRESETS["h-gvae"].widths), outputs=2),
-    "PyG recipe": lambda edges, _: _sage(edges, (RECIPE_WIDTH,) * 3, outputs=1),
+    "PyG hetero VGAE": _sage,
     "PyG hetero GAT": _gat,
     "PyG HAN": _han,
 }

@@ -85,3 +85,19 @@ def test_a_relations_name_cannot_steer_the_terminal():
     text = str(evaluate(split_dataset(data), TableScorer(np.zeros((30, 30)))))
     assert "\x1b" not in text
     assert "a\\x1b[2J\\nb: 20 test links" in text
+
+
+@pytest.mark.parametrize("shape", [(600, 400), (400, 600)])
+def test_ease_in_single_precision_holds_with_hubs(shape, monkeypatch):
+    source, target = random_pairs(*shape, 3000)
+    ends = (
+        np.r_[source, np.arange(shape[0]), np.zeros(300, int)],
+        np.r_[target, np.zeros(shape[0], int), np.arange(300)],
+    )
+    data = dataset({"user": shape[0], "item": shape[1]}, {LIKES: ends})
+    single = table(ProductScorer(linear.ease(data, LIKES, 5.0)), *shape)
+    monkeypatch.setattr(linear, "MOST_SINGLE_CONDITION", 0)
+    unlinked = data.adjacency(LIKES).toarray() == 0
+    assert single[unlinked] == pytest.approx(
+        table(ProductScorer(linear.ease(data, LIKES, 5.0)), *shape)[unlinked], abs=1e-4
+    )

@@ -13,6 +13,7 @@ from dgl_hvgae.scoring.scorer import blocks
 
 MOST_EASE_NODES = 4000  # on the smaller side; the solve is cubic in it
 EASE_PENALTIES = (80.0, 5.0, 20.0, 320.0)
+MOST_SINGLE_CONDITION = 1e5
 ALS_CONFIDENCES = (100.0, 10.0)
 MOST_ALS_TUNING_LINKS = 5_000_000
 ALS_FACTORS, ALS_PENALTY, ALS_ITERATIONS = 64, 10.0, 8
@@ -58,10 +59,14 @@ def als(data: Dataset, relation: Relation, confidence: float) -> Factors:
 
 
 def _ridge_inverse(gram: sp.spmatrix, penalty: float) -> Floats:
-    from scipy.linalg import lapack
+    from scipy.linalg import get_lapack_funcs
 
-    # Double precision: a hub's count swamps a small penalty in single.
-    matrix = gram.astype(np.float64).toarray(order="F")
+    # The largest row sum over the penalty bounds the condition number. Past this one, single precision is too coarse.
+    is_tame = gram.sum(axis=1).max() < MOST_SINGLE_CONDITION * penalty
+    matrix = gram.astype(np.float32 if is_tame else np.float64).toarray(order="F")
     matrix[np.diag_indices_from(matrix)] += penalty
-    upper = lapack.dpotri(lapack.dpotrf(matrix, overwrite_a=True)[0], overwrite_c=True)[0].astype(np.float32)
-    return np.ascontiguousarray(upper + np.triu(upper, 1).T)
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
+    upper = invert(factorise(matrix, overwrite_a=True)[0], overwrite_c=True)[0].astype(np.float32, copy=False)
+    inverse = np.add(upper, upper.T, order="C")
+    np.fill_diagonal(inverse, upper.diagonal())
+    return inverse
