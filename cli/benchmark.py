@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from dgl_hvgae.text import printable
 from hvgae_cli import common
-from hvgae_cli.screen import printable
 from hvgae_cli.settings import train_config
 
 protocol_option = click.option(

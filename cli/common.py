@@ -113,6 +113,17 @@ def split_as_asked(data: "Dataset", targets: tuple[str, ...], changes: dict[str,
     return split, [] if split is data else split_notes(split, all_wanted=not (targets or data.split))
 
 
+def training_data(
+    source: str, targets: tuple[str, ...], changes: dict[str, Any], seed: int
+) -> tuple["Dataset", list[str]]:
+    """The split data in `source`, and notes on what was decided just now. `seed` draws a split that is not stored."""
+    from dgl_hvgae.api.loading import load_dataset
+
+    read = load_dataset(source)
+    data, notes = split_as_asked(read, targets, changes if read.split else {**changes, "seed": seed})
+    return data, notes if read.split else [*read.notes, *notes]
+
+
 def open_predictor(run: Path, newer: str | None) -> "Predictor":
     from dgl_hvgae.api.loading import load_model
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.benchmark import protocol_option
-from hvgae_cli.screen import printable
 
 EXAMPLES = common.examples(
     "hvgae figure imdb --protocol published -o imdb.png", "hvgae figure cora --model gvae -o cora.png"

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from dgl_hvgae.errors import StorageError
+from dgl_hvgae.text import printable
 from hvgae_cli import common
-from hvgae_cli.screen import printable
 
 
 @click.command("init", epilog=common.examples("hvgae init exports", "hvgae init exports -o shop.yaml"))

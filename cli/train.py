@@ -14,7 +14,7 @@ from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.settings import train_config
 
-MODEL_LIST = "\b\nModels:\n" + "\n".join(f"  {name:13}{entry.summary}" for name, entry in MODELS.items())
+MODEL_LIST = "\b\nModels:\n" + "\n".join(f"  {name:18}{entry.summary}" for name, entry in MODELS.items())
 EXAMPLES = common.examples(
     "hvgae train example -o run",
     "hvgae train edges.csv -o run --target likes --model hetsann --option learning_rate=0.01",
@@ -54,14 +54,12 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
     split = {name: settings.pop(name) for name in ("kind", "validation", "test")}
     config = train_config(settings.pop("config_file"), settings.pop("options"), common.given(settings))
 
-    from dgl_hvgae.api.loading import load_dataset
     from dgl_hvgae.api.training import is_first_process, train_run
     from dgl_hvgae.storage.checkpoint import checkpoint_path
 
-    read = load_dataset(source)
-    data, split_notes = common.split_as_asked(read, targets, split if read.split else {**split, "seed": config.seed})
+    data, notes = common.training_data(source, targets, split, config.seed)
     if is_first_process():
-        common.print_notes([*(() if read.split else read.notes), *split_notes])
+        common.print_notes(notes)
     try:
         trained = train_run(data, config, output, resume=resume, force=force, progress=sys.stderr.isatty())
     except (KeyboardInterrupt, StorageError) as error:

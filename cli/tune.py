@@ -7,9 +7,9 @@ import click
 
 from dgl_hvgae.config import DEFAULT_MODEL, LOSSES
 from dgl_hvgae.errors import StorageError
+from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.benchmark import protocol_option
-from hvgae_cli.screen import printable
 from hvgae_cli.settings import train_config
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ def command(source: str, trials: int, output: Path, force: bool, as_json: bool, 
 
     from dataclasses import asdict
 
-    from dgl_hvgae.api.loading import load_dataset
     from dgl_hvgae.benchmark import tune
 
     def report(best: "Tuned") -> None:
@@ -67,8 +66,7 @@ def command(source: str, trials: int, output: Path, force: bool, as_json: bool, 
         outcome = "did not converge" if figure is None else f"{best.metric} {figure:.4f}"
         click.echo(f"Trial {len(best.trials)} of {trials}: {outcome}; best {best.validation:.4f}", err=True)
 
-    read = load_dataset(source)
-    data, notes = common.split_as_asked(read, targets, split if read.split else {**split, "seed": config.seed})
+    data, notes = common.training_data(source, targets, split, config.seed)
     common.print_notes(notes)
     best = tune(data, config, trials, fixed=train_config(None, options, {}).options, on_trial=report, **search)
     if as_json:

@@ -27,11 +27,7 @@ def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
     """What splitting decided by itself. `all_wanted` says that no target was named."""
     assert data.split is not None
     labels, targets = relation_labels(data.links), set(data.targets)
-    notes = [
-        f"'{labels[other]}' {'mirrors' if mirrored else 'repeats'} '{labels[target]}', so its copies of held-out "
-        "links are kept out of training too."
-        for target, other, mirrored in data.split.copies
-    ]
+    notes = [copy.sentence(labels) for copy in data.split.copies]
     skipped = ", ".join(f"'{labels[each]}'" for each in data.default_targets or data.links if each not in targets)
     if all_wanted and skipped:
         notes.append(f"Evidence only, because a {data.split.config.kind} split cannot divide their links: {skipped}.")

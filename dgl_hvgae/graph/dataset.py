@@ -22,6 +22,12 @@ class Copy(NamedTuple):
     other: Relation
     mirrored: bool
 
+    def sentence(self, labels: Mapping[Relation, str]) -> str:
+        return (
+            f"'{labels[self.other]}' {'mirrors' if self.mirrored else 'repeats'} '{labels[self.target]}', so its "
+            "copies of held-out links are kept out of training too."
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Split:

@@ -22,12 +22,8 @@ def find_leaks(held: HeldOut) -> Iterator[dict[str, Any]]:
     """The copies that the split removed, for every target; then what is left, for the largest targets."""
     assert held.data.split is not None
     labels = relation_labels(held.data.links)
-    for target, other, mirrored in held.data.split.copies:
-        message = (
-            f"'{labels[other]}' {'mirrors' if mirrored else 'repeats'} '{labels[target]}'; "
-            f"its copies of held-out links were held out with them."
-        )
-        yield {"check": "copy", "relation": labels[target], "removed": True, "message": message}
+    for copy in held.data.split.copies:
+        yield {"check": "copy", "relation": labels[copy.target], "removed": True, "message": copy.sentence(labels)}
     for relation in largest_targets(held.data):
         suspect = Suspect(held.data, held.queries(relation), labels)
         for name, check in CHECKS.items():
