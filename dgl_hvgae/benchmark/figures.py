@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dgl_hvgae.api.projection import t_sne
 from dgl_hvgae.benchmark.contenders import fit_model
 from dgl_hvgae.benchmark.protocols import Protocol, protocol_named
 from dgl_hvgae.benchmark.published import model_config
 from dgl_hvgae.config import check_choice
 from dgl_hvgae.datasets import planetoid
 from dgl_hvgae.errors import InstallError
-from dgl_hvgae.graph.arrays import Floats, Ints, seeded
+from dgl_hvgae.graph.arrays import Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.storage.atomic import PathLike, replacing
@@ -20,7 +21,6 @@ from dgl_hvgae.storage.atomic import PathLike, replacing
 DEFAULT_MODELS = ("gvae", "hetsann-bam")
 FORMATS = (".png", ".svg", ".pdf")
 MOST_POINTS = 3000
-PERPLEXITY = 30
 WITH_SUBJECTS = ("cora", "citeseer", "pubmed")
 
 
@@ -39,7 +39,7 @@ def draw_latent_spaces(source: str, models: Sequence[str], path: PathLike, proto
     shown = seeded(0, "figure").permutation(len(groups.of_node))[:MOST_POINTS]
     for axes, (model, config) in zip(figure.axes, configs.items(), strict=True):
         embeddings = fit_model(task, config).embed(task.data)
-        points = _t_sne(np.concatenate([embeddings[name].mean for name in data.nodes])[shown])
+        points = t_sne(np.concatenate([embeddings[name].mean for name in data.nodes])[shown])
         # One call, in shuffled order, so that no group is painted over the others.
         axes.scatter(*points.T, s=6, c=[f"C{group}" for group in groups.of_node[shown]], linewidths=0)
         axes.set(title=model, xticks=[], yticks=[])
@@ -63,12 +63,6 @@ def _groups(source: str, data: Dataset) -> Groups:
         subjects = planetoid.subjects(source)
         return Groups([f"subject {number}" for number in range(subjects.max() + 1)], subjects)
     return Groups(list(data.nodes), np.repeat(np.arange(len(data.nodes)), [len(own) for own in data.nodes.values()]))
-
-
-def _t_sne(codes: Floats) -> Floats:
-    from sklearn.manifold import TSNE
-
-    return TSNE(perplexity=min(PERPLEXITY, len(codes) / 3), max_iter=500, random_state=0).fit_transform(codes)
 
 
 def _annotate(figure: Any, groups: Groups, title: str, rules: Protocol) -> None:
