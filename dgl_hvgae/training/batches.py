@@ -16,6 +16,8 @@ from dgl_hvgae.nn.blocks import NodeRows, sample_block
 from dgl_hvgae.nn.wiring import EdgeType
 from dgl_hvgae.training.pairs import TrainingPairs
 
+PAIRINGS = 16  # of each negative's ends: encoding a node costs far more than scoring a pair
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -46,6 +48,7 @@ class LinkSampler(dgl.dataloading.Sampler):
         pairs, chosen = self.pairs, indices.numpy()
         links = pairs.source[chosen], pairs.target[chosen]
         negatives = pairs.negatives(np.repeat(chosen, self.negatives), self.rng)
+        negatives = pairs.recombined(negatives, PAIRINGS, self.rng)
         nodes, rows = np.unique(np.concatenate([*links, *negatives]), return_inverse=True)
         ends = np.split(rows, np.cumsum([len(chosen), len(chosen), len(negatives[0])]))
         needed = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit, prange
 
-from dgl_hvgae.graph.arrays import Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Ints, Mask, key_pairs, pair_keys
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.negatives import Pairs
 from dgl_hvgae.graph.schema import Relation
@@ -82,6 +82,15 @@ class TrainingPairs:
         found = pairs[0] >= 0
         return (pairs[0], pairs[1]) if found.all() else (pairs[0, found], pairs[1, found])
 
+    def recombined(self, negatives: Pairs, times: int, rng: np.random.Generator) -> Pairs:
+        """`times` as many negatives on the same nodes: each source also meets other pairs' targets of that type."""
+        targets = np.sort(negatives[1])
+        spans = np.searchsorted(targets, [0, *(nodes.stop for nodes in self.numbering.ranges.values())])
+        own = np.searchsorted(spans, np.searchsorted(targets, negatives[1]), side="right").repeat(times - 1)
+        source, target = negatives[0].repeat(times - 1), targets[rng.integers(spans[own - 1], spans[own])]
+        free = _are_free(self._indptr, self._higher, source, target)
+        return np.append(negatives[0], source[free]), np.append(negatives[1], target[free])
+
 
 def _distinct(keys: Ints) -> Ints:
     keys.sort()  # np.unique hashes in NumPy 2.3 and later, which is many times slower
@@ -98,7 +107,9 @@ def _random_bits(seed: np.uint64, counter: int) -> np.uint64:
 
 
 @njit(cache=True, nogil=True)
-def _is_linked(indptr: Ints, higher: Ints, low: int, high: int) -> bool:
+def _is_free(indptr: Ints, higher: Ints, source: int, target: int) -> bool:
+    """Whether these are two nodes, and no training link."""
+    low, high = min(source, target), max(source, target)
     start, stop = indptr[low], indptr[low + 1]
     while start < stop:
         middle = (start + stop) // 2
@@ -106,7 +117,15 @@ def _is_linked(indptr: Ints, higher: Ints, low: int, high: int) -> bool:
             start = middle + 1
         else:
             stop = middle
-    return start < indptr[low + 1] and higher[start] == high
+    return low != high and (start == indptr[low + 1] or higher[start] != high)
+
+
+@njit(cache=True, nogil=True)
+def _are_free(indptr: Ints, higher: Ints, source: Ints, target: Ints) -> Mask:
+    free = np.empty(len(source), np.bool_)
+    for at in range(len(source)):
+        free[at] = _is_free(indptr, higher, source[at], target[at])
+    return free
 
 
 @njit(cache=True, parallel=True)
@@ -119,6 +138,6 @@ def _draw(seed: np.uint64, regions: Ints, bounds: Ints, indptr: Ints, higher: In
             bits = _random_bits(seed, np.int64(at) * MOST_TRIES + attempt)
             source = bounds[region, 0] + (np.int64(bits >> half) * bounds[region, 1] >> 32)
             target = bounds[region, 2] + (np.int64(bits << half >> half) * bounds[region, 3] >> 32)
-            if source != target and not _is_linked(indptr, higher, min(source, target), max(source, target)):
+            if _is_free(indptr, higher, source, target):
                 pairs[0, at], pairs[1, at] = source, target
                 break

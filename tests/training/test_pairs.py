@@ -5,7 +5,7 @@ import dgl_hvgae as hv
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.training.pairs import TrainingPairs
-from tests.graphs import FOLLOWS, LIKES, dataset, random_pairs
+from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 
 def negatives(data, relation):
@@ -31,4 +31,16 @@ def test_within_a_type_a_negative_is_no_loop_and_no_link_either_way():
 
 def test_a_complete_relation_has_no_negatives():
     pairs = TrainingPairs(dataset({"user": 3, "item": 4}, {LIKES: random_pairs(3, 4, 12)}), [LIKES], typed=True)
-    assert [len(ends) for ends in pairs.negatives(np.arange(12), np.random.default_rng(0))] == [0, 0]
+    rng = np.random.default_rng(0)
+    assert [len(ends) for ends in pairs.recombined(pairs.negatives(np.arange(12), rng), 4, rng)] == [0, 0]
+
+
+def test_recombined_negatives_keep_their_nodes_and_types_and_are_no_links():
+    data, rng = planted(), np.random.default_rng(0)
+    pairs = TrainingPairs(data, data.links, typed=True)
+    drawn = pairs.negatives(rng.integers(len(pairs), size=50), rng)
+    source, target = pairs.recombined(drawn, 8, rng)
+    assert 300 < len(source) <= 400 and (set(source), set(target)) == (set(drawn[0]), set(drawn[1]))
+    found = set(zip(np.minimum(source, target), np.maximum(source, target), strict=True))
+    assert found.isdisjoint(zip(pairs.source, pairs.target, strict=True)) and (source != target).all()
+    assert all(any(low in rows and high in columns for rows, columns, _ in pairs.regions) for low, high in found)
