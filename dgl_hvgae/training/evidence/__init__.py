@@ -1,6 +1,9 @@
 """Fitting the default model."""
 
+from contextlib import nullcontext
 from dataclasses import replace
+
+import torch
 
 from dgl_hvgae.config import TrainConfig, with_options
 from dgl_hvgae.graph.schema import Relation
@@ -10,8 +13,10 @@ from dgl_hvgae.models.evidence.graph import Attributes
 from dgl_hvgae.models.evidence.model import EvidenceModel
 from dgl_hvgae.models.evidence.paths import bundles, unnamed
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
+from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.evidence.encoder import fit_encoder
 from dgl_hvgae.training.evidence.heads import HeadTrainer
+from dgl_hvgae.training.ranks import joined_ranks
 from dgl_hvgae.training.session import Session
 
 
@@ -19,8 +24,10 @@ def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
     settings, data = with_options(EvidenceSettings(), config.options), task.data
     coders = fit_coders(data) if settings.attributes else {}
     attributes = Attributes(data, coders)
-    coded = attributes.coded(data)
-    encoder = fit_encoder(replace(task, data=coded), settings, config, session) if settings.encoder else None
+    coded, encoder, device = attributes.coded(data), None, choose_device(config.device)
+    if settings.encoder:
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext(), joined_ranks(device) as ranks:
+            encoder = fit_encoder(replace(task, data=coded), settings, config, session, ranks)
     latent = encoder.scorer(coded) if encoder else None
     heads = [HeadTrainer(task, family, attributes, settings, config).fit(latent, session) for family in _families(task)]
     session.facts.update(loss="listwise")

@@ -1,96 +1,137 @@
 """Training the variational encoder to find masked links."""
 
+import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 import torch
+from torch import nn
 from torch.nn import functional
 
 from dgl_hvgae.config import TrainConfig
-from dgl_hvgae.graph.arrays import Ints, seeded
-from dgl_hvgae.graph.links import Links
-from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.autoencoder.footprint import Footprint
 from dgl_hvgae.models.autoencoder.inputs import node_inputs
 from dgl_hvgae.models.autoencoder.model import AutoencoderModel
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
+from dgl_hvgae.models.evidence.attributes import leading_directions, unit_rows
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.nn import Latent, MessageSchema
 from dgl_hvgae.training.adam import Adam
-from dgl_hvgae.training.evidence.folds import described_links, masked_folds
+from dgl_hvgae.training.evidence.steps import FANOUT, STEP_LINKS, BlockSteps, FoldSteps, TypedPairs
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
+from dgl_hvgae.training.memory import GB
+from dgl_hvgae.training.pairs import Numbering
+from dgl_hvgae.training.plan import plan_training
+from dgl_hvgae.training.ranks import Ranks, SharedCheckpoints
 from dgl_hvgae.training.session import Session
 
-MASKED_SHARE = 0.25
-BATCH_LINKS = 2048
+MOST_WHOLE_LINKS = 500_000  # past this, a step on blocks is quicker than one on the whole graph
+ID_WIDTH = 32
 RIVALS = 256
-SHARPNESS = 2.0
-Pairs = Mapping[tuple[str, str], tuple[Ints, Ints]]
+START_LENGTH = 1.5
 
 
-def fit_encoder(task: Task, settings: EvidenceSettings, config: TrainConfig, session: Session) -> AutoencoderModel:
-    """An epoch takes one step on each fold."""
-    data = task.data
-    shape = AutoencoderSettings(
-        widths=(settings.width,), last_activation="unit", dropout=settings.dropout, scaling="none"
-    )
+def fit_encoder(
+    task: Task, settings: EvidenceSettings, config: TrainConfig, session: Session, ranks: Ranks
+) -> AutoencoderModel:
+    data, schema, shape = task.data, MessageSchema.of(task.data), _shape(task, settings)
+    inputs = node_inputs(data, True)
+    plan = plan_training(Footprint(data, inputs, schema, shape), config, ranks)
+    session.facts.update(batching=plan.batching, estimated_gb=round(plan.needed / GB, 2), device=ranks.device.type)
     with torch_seed(config.seed, "weights"):
-        encoder = Encoder(node_inputs(data, True), MessageSchema.of(data), shape)
-    prepared, depth = encoder.inputs.prepare(data), len(shape.widths)
-    folds = [
-        ([encoder.schema.graph(fold.data)] * depth, _by_types(fold.hidden))
-        for fold in masked_folds(task, MASKED_SHARE, config.seed, "encoder")
-    ]
-    whole, held_out = [encoder.schema.graph(data)] * depth, _by_types(described_links(data, task.validation))
+        encoder = Encoder(inputs, schema, shape)
+    _start_from_spectrum(encoder, task)
+    prepared = {name: values.to(ranks.device) for name, values in encoder.inputs.prepare(data).items()}
+    network: nn.Module = encoder.to(ranks.device)
+    if ranks.size > 1:
+        ends = (own.source ^ own.target for own in data.links.values())
+        ranks.check_same(repr((config.seed, config.epochs, settings, data, [zlib.crc32(own) for own in ends])))
+        network = nn.parallel.DistributedDataParallel(encoder, find_unused_parameters=True)
+        session.facts["processes"] = ranks.size
+        session = replace(session, checkpoints=SharedCheckpoints(session.checkpoints, ranks))
+    steps = (
+        FoldSteps(task, schema, prepared, config.seed)
+        if plan.batching == "whole-graph"
+        else BlockSteps(task, schema, prepared, config.seed, ranks)
+    )
     optimizer = Adam(encoder.parameters(), settings.learning_rate)
 
     def train_epoch(epoch: int) -> float:
-        rng, losses = seeded(config.seed, "encoder", epoch), []
-        with torch_seed(config.seed, "epoch", epoch):
-            for graphs, hidden in folds:
-                loss = _loss(encoder(graphs, prepared), hidden, settings.kl_weight, rng)
-                if loss.requires_grad:
+        losses = []
+        with torch_seed(config.seed, "epoch", epoch, ranks.rank):
+            for graph, features, links in steps.epoch(epoch):
+                loss = _loss(network([graph], features), links, settings.kl_weight)
+                if links:
                     loss.backward()
                     optimizer.step()
                 losses.append(loss.item())
-        return float(np.mean(losses))
+        return ranks.mean(float(np.mean(losses)))
 
     def validate() -> float:
-        return -float(_loss(encoder(whole, prepared), held_out, 0, seeded(0, "validation")))
+        graph, features, links = steps.validation
+        return ranks.from_first(-float(_loss(encoder([graph], features), links, 0)))
 
     schedule = Schedule.of(config.epochs, settings.max_epochs, settings.patience)
     Loop(encoder, optimizer, session, "encoder").run(train_epoch, validate, schedule)
     return AutoencoderModel(encoder)
 
 
-def _by_types(links: Mapping[Relation, Links]) -> Pairs:
-    grouped: dict[tuple[str, str], list[tuple[Ints, Ints, Ints]]] = {}
-    for relation, own in links.items():
-        if len(own):
-            grouped.setdefault(relation.ends(), []).append(own.both_ways())
-    return {
-        ends: (np.concatenate([own[0] for own in parts]), np.concatenate([own[1] for own in parts]))
-        for ends, parts in grouped.items()
-    }
+def _shape(task: Task, settings: EvidenceSettings) -> AutoencoderSettings:
+    is_large = sum(map(len, task.data.links.values())) > MOST_WHOLE_LINKS
+    return AutoencoderSettings(
+        widths=(settings.width,),
+        id_width=ID_WIDTH,
+        last_activation="unit",
+        dropout=settings.dropout,
+        scaling="none",
+        batching="mini-batch" if is_large and settings.batching == "auto" else settings.batching,
+        memory_gb=settings.memory_gb,
+        batch_size=STEP_LINKS,
+        fanout=FANOUT,
+    )
 
 
-def _loss(latents: Mapping[str, Latent], hidden: Pairs, kl_weight: float, rng: np.random.Generator) -> torch.Tensor:
-    """The softmax of each link's target among random rivals, and the KL term of the nodes drawn."""
-    loss = torch.zeros(())
-    for (source_type, target_type), (source, target) in hidden.items():
-        chosen = rng.choice(len(source), min(len(source), BATCH_LINKS), replace=False)
-        rivals = rng.integers(len(latents[target_type].mean), size=RIVALS)
-        asking, answering = (
-            Latent(
-                *(
-                    None if part is None else part.index_select(0, torch.from_numpy(rows).long())
-                    for part in latents[node_type]
-                )
-            )
-            for node_type, rows in ((source_type, source[chosen]), (target_type, np.append(target[chosen], rivals)))
+@torch.no_grad()
+def _start_from_spectrum(encoder: Encoder, task: Task) -> None:
+    """Nodes without attributes start at the targets' singular vectors, which saves hundreds of steps."""
+    if not encoder.inputs.embedded:
+        return
+    numbering, links = Numbering(task.data), task.data.links
+    source, target = numbering.joined({relation: links[relation].both_ways()[:2] for relation in task.targets})
+    leaving, arriving = (1 + np.bincount(end).astype(np.float32) for end in (source, target))
+    matrix = sp.csr_matrix(((leaving[source] * arriving[target]) ** -0.5, (source, target)), (numbering.size,) * 2)
+    right = leading_directions(matrix, ID_WIDTH, np.zeros(numbering.size, np.float32))
+    codes = torch.from_numpy(START_LENGTH * unit_rows(right + matrix @ right))
+    for name, table in zip(encoder.inputs.embedded, encoder.inputs.embeddings, strict=True):
+        own = codes[numbering.ranges[name].start : numbering.ranges[name].stop]
+        table.mul_(0.5)[: len(own), : own.shape[1]] += own
+    for weight in encoder.head.mean.parameters():
+        if weight.shape == (ID_WIDTH, encoder.settings.widths[0]):
+            weight.mul_(0.1).diagonal().add_(1)
+    for weight in encoder.head.log_std.parameters():
+        weight.mul_(0.1)
+
+
+def _loss(latents: Mapping[str, Latent], links: TypedPairs, kl_weight: float) -> torch.Tensor:
+    """The softmax of each link's target among the targets of other links, and the KL term of the links' ends.
+
+    Such rivals are as popular as the answers, so the codes learn affinity and leave popularity to the decoder.
+    """
+    losses = []
+    for types, pairs in links.items():
+        (left, left_kl), (right, right_kl) = (
+            _rows(latents[name], torch.from_numpy(rows)).sample_and_kl()
+            for name, rows in zip(types, pairs, strict=True)
         )
-        left, (right, others) = SHARPNESS * asking.sample(), answering.sample().split([len(chosen), RIVALS])
-        loss = loss + functional.softplus(torch.logsumexp(left @ others.T, 1) - (left * right).sum(1)).mean()
-        loss = loss + kl_weight * (asking.kl() + answering.kl()) / (2 * len(chosen) + RIVALS)
-    return loss / max(len(hidden), 1)
+        missed = functional.softplus(torch.logsumexp(left @ right[:RIVALS].T, 1) - (left * right).sum(1))
+        losses.append(missed.mean() + kl_weight * (left_kl + right_kl) / (2 * len(left)))
+    return torch.stack(losses).mean() if losses else torch.zeros(())
+
+
+def _rows(latent: Latent, rows: torch.Tensor) -> Latent:
+    rows = rows.to(latent.mean.device, torch.int64)
+    return Latent(*(None if part is None else part.index_select(0, rows) for part in latent))

@@ -27,9 +27,9 @@ from dgl_hvgae.training.session import Session
 MOST_RELATIONS = 24  # of a bundle, in one fold
 FEWEST_FOLDS = 3
 BATCH_LISTS = 96
-FEWEST_STEPS = 12  # in an epoch
-PEAK_RATE = 0.01
-DECAY = 0.1
+FEWEST_STEPS = 24  # in an epoch
+PEAK_RATE = 0.022
+DECAY = 0.5
 VALIDATION_LISTS = 1500
 SCREEN_LISTS = 800
 
@@ -140,14 +140,14 @@ class HeadTrainer:
         examples = training.features[:: -(-len(training.sources) // 2000), :, :-1]
         decoder.standardise(examples.flatten(0, 1))
         training, validation = (
-            own._replace(features=decoder.scaled(own.features[..., :-1])) for own in (training, validation)
+            own._replace(features=decoder.whitened(own.features[..., :-1])) for own in (training, validation)
         )
         optimizer = Adam(decoder.parameters(), PEAK_RATE)
         epochs = self.config.epochs or self.settings.decoder_epochs
         steps = max(FEWEST_STEPS, len(training.sources) // BATCH_LISTS)
 
         def loss(lists: Lists) -> torch.Tensor:
-            return lists.loss(decoder.from_scaled(lists.features).movedim(-1, 0), base_rate)
+            return lists.loss(decoder.from_whitened(lists.features).movedim(-1, 0), base_rate)
 
         def train_epoch(epoch: int) -> float:
             rng, total = seeded(self.config.seed, "decoder", epoch), 0.0

@@ -75,9 +75,13 @@ def draw_lists(
     rng: np.random.Generator,
     features: Callable[[Ints, Ints], torch.Tensor] | None = None,
 ) -> Lists:
-    """Lists for up to `most` sources with a hidden link, and for a few without."""
+    """Lists for up to `most` sources with a hidden link, and for a few without.
+
+    A node with neither links nor attributes is no rival, just as it is no answer.
+    """
+    can_ask, can_answer = map(evidence.graph.data.is_described, evidence.relation.ends())
     has_links = np.diff(hidden.indptr) > 0
-    groups = np.flatnonzero(has_links), np.flatnonzero(~has_links)
+    groups = np.flatnonzero(has_links), np.flatnonzero(~has_links & can_ask)
     busy = min(most, len(groups[0]))
     sizes = busy, min(len(groups[1]), int(IDLE_SHARE * busy) + 1)
     nodes = np.sort(np.concatenate([rng.choice(group, size, False) for group, size in zip(groups, sizes, strict=True)]))
@@ -90,6 +94,7 @@ def draw_lists(
         links = _link_slots(hidden[own], slots, rng)
         others = _other_slots(evidence, own, evidence.known(own) + hidden[own], screen, rng)
         targets, weights = (np.hstack(column) for column in zip(links, others, strict=True))
+        targets[~can_answer[targets]] = -1
         keys, inverse = np.unique(pair_keys(own[:, None], np.maximum(targets, 0)).ravel(), return_inverse=True)
         values = (features or evidence.features)(*key_pairs(keys))[inverse].unflatten(0, targets.shape)
         parts.append(
