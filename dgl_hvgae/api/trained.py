@@ -8,6 +8,7 @@ from dgl_hvgae.api.predictor import Predictor
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.split import with_test_known
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.atomic import PathLike
@@ -50,10 +51,21 @@ class TrainedModel(Predictor):
 
     @cached_property
     def calibration(self) -> "Calibration":
+        """For prediction, which sees more links than training did: scores rise with them, true links or not."""
         from dgl_hvgae.evaluation.calibration import Calibration, calibrate
 
         if self._stored_calibration is not None:
             return Calibration.from_dict(self._stored_calibration)
+        if self.data.split is None or self.data.split.config.kind != "random":  # test links may lie in the future
+            return self.held_out_calibration
+        nearly_whole = with_test_known(self.data)
+        return calibrate(nearly_whole, self.model.scorer(nearly_whole.training))
+
+    @cached_property
+    def held_out_calibration(self) -> "Calibration":
+        """Has seen no test link, so test links can check it."""
+        from dgl_hvgae.evaluation.calibration import calibrate
+
         return calibrate(self.data, self.held_out_scorer)
 
     def evaluate(self, **options: Any) -> "Evaluation":
@@ -62,7 +74,7 @@ class TrainedModel(Predictor):
 
         if options.get("baselines", True):
             samples = partial(self.model.sampled_scorers, self.data.training, seed=self.config.seed)
-            options = {"calibration": self.calibration, "samples": samples, **options}
+            options = {"calibration": self.held_out_calibration, "samples": samples, **options}
         return evaluate(self.data, self.held_out_scorer, **options)
 
     def with_data(self, source: Any) -> Predictor:

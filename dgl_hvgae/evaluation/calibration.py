@@ -10,7 +10,7 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation import conformal
 from dgl_hvgae.evaluation.odds import Examples, OddsCurve, fit_curves, source_context
 from dgl_hvgae.evaluation.queries import HeldOut, source_degrees
-from dgl_hvgae.evaluation.survey import LEADERS, survey
+from dgl_hvgae.evaluation.survey import LEADERS, Survey, survey
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
@@ -19,6 +19,7 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.scorer import Scorer
 
 DEFAULT_MISSING_SHARE = 0.1
+MOST_DEEP_LINKS = 128
 SATURATION = 4  # the higher, the later a probability bends away from its estimate to stay below 1
 
 
@@ -109,8 +110,18 @@ def calibrate(data: Dataset, scorer: Scorer) -> Calibration:
         parts = data.split.parts[relation]
         hidden = int(np.count_nonzero(parts != Part.TRAIN))
         revealed = np.count_nonzero(parts == Part.VALIDATION) / hidden
-        examples.append(Examples(sample.score, context, sample.weight, sample.is_link, revealed))
+        examples.append(Examples(sample.score, context, _favouring_leaders(sample), sample.is_link, revealed))
         places = conformal.kept_places(sample.queries, sample.ranks, held.rng("ties", relation))
         facts.append((hidden / len(parts), float(degrees.mean()), places))
     fitted = zip(data.targets, fit_curves(examples), facts, strict=True)
     return Calibration({relation: RelationCalibration(curve, *own) for relation, curve, own in fitted})
+
+
+def _favouring_leaders(sample: Survey) -> Floats:
+    """Weights under which the pairs below the leaders hold no more than `MOST_DEEP_LINKS` links' worth of evidence.
+
+    They are many, thinly sampled and seldom read, and at full weight they would bend the top of the curve.
+    """
+    is_deep = sample.score < sample.leaders[sample.asker, -1]
+    deep_links = (sample.weight / sample.source_weight[sample.asker])[is_deep & sample.is_link].sum()
+    return sample.weight * np.where(is_deep, MOST_DEEP_LINKS / max(deep_links, MOST_DEEP_LINKS), 1)

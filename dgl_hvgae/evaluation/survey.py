@@ -36,12 +36,13 @@ def survey(held: HeldOut, scorer: Scorer, relation: Relation) -> Survey:
     nodes, source_weight = _sample_sources(held, relation)
     queries, rng = held.queries(relation, nodes), held.rng("survey", relation)
     best, head = np.empty((len(nodes), HEAD), np.int32), np.empty((len(nodes), HEAD), np.float32)
-    tail_sources = rng.permutation(len(nodes))[: min(TAIL_SOURCES, max(held.most_sources // 4, 1))]
+    tail_count = min(TAIL_SOURCES, max(held.most_sources // 4, 1))
+    stands_for = _tail_sources(queries.exclude.getnnz(axis=1), source_weight, tail_count, rng)
     tails = []
 
     def visit(block: slice, rows: Floats) -> None:
         best[block], head[block] = best_in_rows(rows, HEAD)
-        for asker in tail_sources[(tail_sources >= block.start) & (tail_sources < block.stop)]:
+        for asker in block.start + np.flatnonzero(stands_for[block]):
             row = rows[asker - block.start].copy()
             row[best[asker][best[asker] >= 0]] = -np.inf
             below = np.argsort(-row)[: np.count_nonzero(row > -np.inf)]
@@ -55,12 +56,12 @@ def survey(held: HeldOut, scorer: Scorer, relation: Relation) -> Survey:
     cells = asker, places[asker, column]
     top = asker, best[cells], np.concatenate([np.ones(LEADERS), widths])[column]
     tail_asker, tail_target, tail_weight = (np.concatenate(part) for part in zip(*tails, strict=True))
-    tail = tail_asker, tail_target, tail_weight * len(nodes) / len(tail_sources)
+    tail = tail_asker, tail_target, tail_weight * stands_for[tail_asker]
 
     # Links enter with their own rows, so a sampled candidate that is one must not count again.
     in_head = queries.counted & (ranks.score >= head[queries.asker, -1])
     deep = np.flatnonzero(queries.counted & ~in_head)
-    kept = rng.permutation(deep)[: 2 * len(tail_sources)]
+    kept = rng.permutation(deep)[: 2 * tail_count]
     near_links = queries.asker[in_head], queries.answer[in_head], np.ones(in_head.sum())
     deep_links = queries.asker[kept], queries.answer[kept], np.full(len(kept), len(deep) / max(len(kept), 1))
 
@@ -91,6 +92,20 @@ def _sample_sources(held: HeldOut, relation: Relation) -> tuple[Ints, Floats]:
     ]
     order = np.argsort(np.concatenate(samples))
     return np.concatenate(samples)[order], np.concatenate(weights)[order]
+
+
+def _tail_sources(degree: Ints, source_weight: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """How many of the sources each one's tail stands for; 0 if it is not drawn.
+
+    Drawn at even steps through the degrees, and more often the higher they are: a few sources can have most of the
+    links, and without their other candidates the odds would seem to soar with the degree.
+    """
+    if len(degree) <= count:
+        return np.ones(len(degree))
+    size, order = source_weight * (degree + degree.mean() + 1), np.argsort(degree, kind="stable")
+    step = size.sum() / count
+    drawn = order[np.searchsorted(np.cumsum(size[order])[:-1], step * (np.arange(count) + rng.random()))]
+    return np.bincount(drawn, minlength=len(degree)) * step / size
 
 
 def _strata(first: int, end: int, count: int, rows: int, rng: np.random.Generator) -> tuple[Ints, Ints]:

@@ -53,6 +53,17 @@ def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Seq
     return replace(data, split=Split(config, usable, parts, copies))
 
 
+def with_test_known(data: Dataset) -> Dataset:
+    """`data` with only its validation links, and their copies, held out."""
+    assert data.split is not None
+    parts = {
+        relation: np.where(own == Part.VALIDATION, own, np.int8(Part.TRAIN))
+        for relation, own in data.split.parts.items()
+    }
+    _withhold_copies(data, parts, data.split.copies)
+    return replace(data, split=replace(data.split, parts=parts))
+
+
 def link_groups(relation: Relation, links: Links) -> tuple[Ints, int]:
     """A number for each link, shared by a→b and b→a, and how many there are. Self loops get -1."""
     if not relation.within_type:

@@ -12,7 +12,7 @@ from dgl_hvgae.evaluation.trust import partial_correlation
 from dgl_hvgae.evaluation.uncertainty import score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.negatives import linked_pairs
-from dgl_hvgae.graph.split import split_dataset
+from dgl_hvgae.graph.split import split_dataset, with_test_known
 from tests.graphs import FOLLOWS, LIKES, dataset, random_pairs
 from tests.scorers import TableScorer, latent_graph
 
@@ -51,7 +51,7 @@ def test_promises_are_kept_at_the_top_and_over_all_candidates(world, scale):
     best, probability = predicted(data, scorer, calibrate(data, scorer), ITEMS)
     found = np.take_along_axis(missing, best, 1) & (best >= 0)
     assert probability[:, :20].sum() / found[:, :20].sum() == pytest.approx(1, abs=0.15)
-    assert probability.sum() / found.sum() == pytest.approx(1, abs=0.15)
+    assert 0.8 < probability.sum() / found.sum() < 1.25
     assert np.all(np.diff(probability) <= 0)
     assert probability.max() < 1
     assert not probability[best < 0].any()
@@ -137,3 +137,40 @@ def test_intervals_and_uncertainty_by_hand():
     assert np.concatenate(score_interval(np.array([3.0]), deviation)) == pytest.approx([3 - 3.29, 3 + 3.29])
     assert score_deviation([], LIKES, *pair) is None
     assert source_uncertainty(np.full((1, 20), 0.25)) == pytest.approx([0.75])
+
+
+def test_prediction_is_calibrated_on_all_but_the_validation_links_and_eval_on_no_test_link(planted_model):
+    parts = planted_model.data.split.parts[LIKES]
+    used, checked = planted_model.calibration, planted_model.held_out_calibration
+    assert used.relations[LIKES].held_out_share == np.mean(parts == Part.VALIDATION)
+    assert checked.relations[LIKES].held_out_share == np.mean(parts != Part.TRAIN)
+    expected = evaluate(planted_model.data, planted_model.held_out_scorer, calibration=checked, audit=False)
+    found = planted_model.evaluate(audit=False)
+    assert found.relations["likes"]["calibration"] == expected.relations["likes"]["calibration"]
+
+
+def test_copies_of_validation_links_stay_hidden_from_calibration():
+    user, item = random_pairs(30, 20, 200)
+    data = dataset({"user": 30, "item": 20}, {LIKES: (user, item), ("item", "liked_by", "user"): (item, user)})
+    seen = with_test_known(split_dataset(data, targets=[LIKES])).training
+    assert len(seen.links[LIKES]) == 190
+    assert (seen.adjacency(LIKES) != seen.adjacency(seen.relation("liked_by")).T).nnz == 0
+
+
+def test_links_deep_in_the_ranking_bend_the_top_less_than_at_full_weight(monkeypatch):
+    """As with ratings: the heaviest users have most of the links, and most of theirs lie far down their lists."""
+    rng = np.random.default_rng(0)
+    appeal, appetite = -np.log(np.arange(1, 1501)), rng.lognormal(sigma=1.3, size=(500, 1))
+    is_true = rng.random((500, 1500)) < 0.6 * np.tanh(8 * appetite * np.exp(appeal))
+    is_missing = is_true & (rng.random(is_true.shape) < 0.1)
+    data = split_dataset(dataset({"user": 500, "item": 1500}, {LIKES: np.nonzero(is_true & ~is_missing)}))
+    scorer = TableScorer(np.tile(appeal, (500, 1)))
+
+    def overpromise():
+        best, probability = predicted(data, scorer, calibrate(data, scorer), 20)
+        found, is_high = np.take_along_axis(is_missing, best, 1), probability > np.quantile(probability, 0.9)
+        return abs(np.log(probability[is_high].sum() / found[is_high].sum()))
+
+    favoured = overpromise()
+    monkeypatch.setattr("dgl_hvgae.evaluation.calibration.MOST_DEEP_LINKS", 10**9)
+    assert favoured < 0.75 * overpromise()
