@@ -16,8 +16,6 @@ demo: $(VENV)/.installed
 	$(BIN)/hvgae eval demo/run
 	$(BIN)/hvgae predict demo/run --source 'Simple apple tart' --top-k 5 --why
 	$(BIN)/hvgae report demo/run -o demo/report.html
-	$(BIN)/hvgae predict demo/run --source "Simple apple tart" --source "Quick chocolate crumble" --top-k 3 --why
-	@echo "The report is $(CURDIR)/demo/report.html"
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest
