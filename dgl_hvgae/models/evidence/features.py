@@ -10,9 +10,10 @@ import torch
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.evidence.across import SparseScores
 from dgl_hvgae.models.evidence.attributes import SMOOTHING_ROUNDS, cross_dots
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.evidence.linear import LinearModel, ease, kernel_regression, low_rank
+from dgl_hvgae.models.evidence.linear import LinearModel, ease, is_wide, kernel_regression, low_rank
 from dgl_hvgae.models.evidence.paths import Step, backwards
 from dgl_hvgae.models.evidence.recipe import Recipe
 from dgl_hvgae.models.evidence.walks import MEASURES, TINY, Moves, Walked, add_walks, pack, walk_to
@@ -129,23 +130,21 @@ class PairEvidence:
         return [np.hstack([np.log1p(own), 1 / (1 + own)], dtype=np.float32) for own in counts]
 
     @cached_property
-    def _linear(self) -> list[LinearModel]:
+    def _linear(self) -> list[LinearModel | SparseScores]:
+        return [*self._own_linear(), *([self.graph.across(self.relation)] if self.recipe.across else [])]
+
+    def _own_linear(self) -> list[LinearModel]:
         if self.recipe.linear == "none":
             return []
-        own = self.recipe.steps[0]
         matrix = self.known(np.arange(self.graph.data.shape(self.relation)[0])).sign()
         if self.recipe.linear == "low-rank":
             return [low_rank(matrix)]
-        sides = [
-            sp.hstack(
-                [
-                    sp.csr_matrix((matrix.shape[end], 0), dtype=np.float32),
-                    *(self.matrix(step).sign() for step in self._leaving(end) if step not in (own, own.back())),
-                ]
-            )
-            for end in (0, 1)
-        ]
-        return [ease(matrix), kernel_regression(matrix, *sides)]
+        own, smaller_end = self.recipe.steps[0], int(not is_wide(matrix))
+        # Each relation of a bundle would pay for the same other links again.
+        others = (
+            [] if self.recipe.across else [one for one in self._leaving(smaller_end) if one not in (own, own.back())]
+        )
+        return [ease(matrix), kernel_regression(matrix, [self.matrix(step).sign() for step in others])]
 
     def _linear_rows(self, nodes: Ints, reverse: bool) -> list[tuple[Floats, Floats]]:
         """Each model's scores and their best. The last block is kept: its shortlist's features are asked for next."""

@@ -11,8 +11,9 @@ from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.evidence.across import AcrossRelations, SparseScores
 from dgl_hvgae.models.evidence.attributes import AttributeCoder, smoothed_codes
-from dgl_hvgae.models.evidence.paths import ATTRIBUTE, BUNDLE, OWN, RELATION, SIMILAR, Step, bundles
+from dgl_hvgae.models.evidence.paths import ATTRIBUTE, BUNDLE, OWN, RELATION, SIMILAR, Step, bundles, unnamed
 from dgl_hvgae.models.evidence.walks import nearest
 
 SIMILAR_NODES = 100
@@ -38,10 +39,17 @@ class EvidenceGraph:
     def __init__(self, data: Dataset, attributes: Attributes) -> None:
         self.data, self.attributes = data, attributes
         self._matrices: dict[Step, sp.csr_matrix] = {}
+        self._across: dict[Relation, AcrossRelations] = {}
 
     @cached_property
     def smoothed(self) -> dict[str, Floats]:
         return smoothed_codes(self.data, self.attributes.codes) if self.attributes.codes else {}
+
+    def across(self, relation: Relation) -> SparseScores:
+        ends = unnamed(relation)
+        if ends not in self._across:
+            self._across[ends] = AcrossRelations(self.data, bundles(self.data.links)[ends])
+        return self._across[ends].scores(relation)
 
     def matrix(self, step: Step, target: Relation) -> sp.csr_matrix:
         """From where a step starts to where it ends, with positive weights near 1."""

@@ -1,5 +1,6 @@
 """Linear auto-encoders of one relation. Each scores a node's candidates with two factors, one of them sparse."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from dgl_hvgae.models.evidence.attributes import leading_directions
 
 EASE_RIDGE = 1.5  # times the mean degree
 KERNEL_RIDGE = 2.0
+MOST_SIDE_PRODUCTS = 2e8
 RANK = 64
 TILE = 32
 
@@ -23,6 +25,8 @@ class LinearModel(NamedTuple):
 
     def rows(self, nodes: Ints, reverse: bool = False) -> Floats:
         asking, answering = self.factors[reverse][nodes], self.factors[not reverse]
+        if sp.issparse(answering) and len(nodes) == 1:
+            return (answering @ asking[0])[None]
         if sp.issparse(answering):
             rows = np.empty((len(nodes), answering.shape[0]), np.float32)
             _times_sparse(asking, answering.indptr, answering.indices, answering.data, rows)
@@ -32,35 +36,37 @@ class LinearModel(NamedTuple):
         return (torch.from_numpy(asking) @ torch.from_numpy(answering).T).numpy()
 
 
-def ease(matrix: sp.csr_matrix) -> LinearModel:
+def is_wide(matrix: sp.csr_matrix) -> bool:
+    return matrix.shape[0] <= matrix.shape[1]
+
+
+def ease(matrix: sp.csr_matrix, ridge: float = EASE_RIDGE) -> LinearModel:
     """EASE (Steck, 2019) at the zeros of X: -X P / diag(P), with P = (XᵀX + λI)⁻¹.
 
     Where X has fewer rows than columns, X P = K X and λ P_tt = 1 - x_tᵀ K x_t, with the smaller K = (XXᵀ + λI)⁻¹.
     """
-    is_wide = matrix.shape[0] <= matrix.shape[1]
-    tall = (matrix.T if is_wide else matrix).tocsr()
+    tall = (matrix.T if is_wide(matrix) else matrix).tocsr()
     gram = _gram(tall)
-    inverse = _inverse(gram, EASE_RIDGE * max(float(gram.diagonal().mean()), 1e-6))
-    if not is_wide:
+    inverse = _inverse(gram, ridge * max(float(gram.diagonal().mean()), 1e-6))
+    if not is_wide(matrix):
         return LinearModel((tall, (inverse / -inverse.diagonal()).T))
     slack = np.maximum(1 - _quadratic_forms(inverse, tall.indptr, tall.indices), 1e-3)
     return LinearModel((inverse, (sp.diags(-1 / slack) @ tall).tocsr()))
 
 
-def kernel_regression(matrix: sp.csr_matrix, source_side: sp.csr_matrix, target_side: sp.csr_matrix) -> LinearModel:
-    """Each node of the smaller end as a blend of those like it, in this relation and in its other links.
+def kernel_regression(matrix: sp.csr_matrix, other_links: Sequence[sp.csr_matrix]) -> LinearModel:
+    """Each node of the smaller end as a blend of those like it, in this relation and in its `other_links`.
 
     The kernel is cos² + 0.3 cos, so near twins count for much more than in a linear model.
     """
-    is_wide = matrix.shape[0] <= matrix.shape[1]
-    tall = (matrix.T if is_wide else matrix).tocsr()
-    described = sp.vstack([tall, 0.7 * (source_side if is_wide else target_side).T], format="csr")
+    tall = (matrix.T if is_wide(matrix) else matrix).tocsr()
+    described = sp.vstack([tall, *(0.7 * _shortest_rows(links.T.tocsr()) for links in other_links)], format="csr")
     damping = sp.diags((1 + described.getnnz(axis=1)).astype(np.float32) ** -0.15)
     cosine = _gram(damping @ described)
     lengths = cosine.diagonal().clamp(min=1e-6).sqrt()
     cosine.div_(lengths).div_(lengths[:, None])
     blend = -_inverse(cosine.mul_(cosine + 0.3), 1.3 * KERNEL_RIDGE)
-    return LinearModel((blend, tall) if is_wide else (tall, blend.T))
+    return LinearModel((blend, tall) if is_wide(matrix) else (tall, blend.T))
 
 
 def low_rank(matrix: sp.csr_matrix) -> LinearModel:
@@ -69,6 +75,13 @@ def low_rank(matrix: sp.csr_matrix) -> LinearModel:
     normalised = (sp.diags(1 / rows) @ matrix @ sp.diags(1 / columns)).tocsr()
     basis = leading_directions(normalised, RANK, np.zeros(matrix.shape[1], np.float32))
     return LinearModel((normalised @ basis * rows[:, None], basis * columns[:, None]))
+
+
+def _shortest_rows(matrix: sp.csr_matrix) -> sp.csr_matrix:
+    """Without the hubs, which cost most and say least."""
+    lengths = np.diff(matrix.indptr)
+    order = np.argsort(lengths, kind="stable")
+    return matrix[order[np.cumsum(np.square(lengths[order], dtype=float)) <= MOST_SIDE_PRODUCTS]]
 
 
 def _gram(tall: sp.csr_matrix) -> torch.Tensor:

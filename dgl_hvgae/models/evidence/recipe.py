@@ -20,27 +20,30 @@ class Recipe(NamedTuple):
     steps: tuple[Step, ...]  # the relation itself comes first
     paths: tuple[Path, ...]
     linear: str  # "exact", "low-rank" or "none"
+    across: bool  # whether a linear model also reads the pair's other relations
 
     @classmethod
     def of(cls, data: Dataset, relation: Relation, worded: Collection[str], settings: EvidenceSettings) -> "Recipe":
         steps, links = steps_for(data, relation, worded), data.links[relation]
-        paths = paths_for(steps)
-        if unnamed(relation) in bundles(data.links):  # each of many relations can afford only the cheap paths
+        paths, bundle = paths_for(steps), bundles(data.links).get(unnamed(relation), [])
+        if bundle:  # each of many relations can afford only the cheap paths
             paths = [path for path in paths if sum(step.kind != OWN for step in path) <= (len(path) < 3)]
         elif np.square(np.bincount(links.both_ways()[0]), dtype=float).sum() <= MOST_SHARED_PAIRS:
             paths.append(similar_path(steps[0]))
-        smaller = min(data.shape(relation))
-        is_dense = len(links) >= DENSE_DEGREE * smaller
-        linear = (
-            "exact"
-            if smaller <= (SOLVED_IF_DENSE if is_dense else ALWAYS_SOLVED)
-            else "low-rank"
-            if is_dense
-            else "none"
+        return cls(
+            tuple(steps),
+            tuple(paths) if settings.walks else (),
+            _linear_kind(min(data.shape(relation)), len(links)) if settings.linear else "none",
+            settings.linear and 0 < len(bundle) <= SOLVED_IF_DENSE // 2,
         )
-        return cls(tuple(steps), tuple(paths) if settings.walks else (), linear if settings.linear else "none")
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Recipe":
-        steps, paths, linear = stored
-        return cls(tuple(map(Step.from_json, steps)), tuple(tuple(map(Step.from_json, path)) for path in paths), linear)
+        steps, paths, *rest = stored
+        return cls(tuple(map(Step.from_json, steps)), tuple(tuple(map(Step.from_json, path)) for path in paths), *rest)
+
+
+def _linear_kind(smaller_end: int, links: int) -> str:
+    if links < DENSE_DEGREE * smaller_end:
+        return "exact" if smaller_end <= ALWAYS_SOLVED else "none"
+    return "exact" if smaller_end <= SOLVED_IF_DENSE else "low-rank"
