@@ -10,33 +10,45 @@ from dgl_hvgae.scoring.scorer import blocks
 from dgl_hvgae.scoring.select import offer
 
 TILE_QUERIES, TILE_CANDIDATES = 256, 2048  # a tile of scores is still in the cache when the heaps read it
+ROUNDING = 1.001  # a float32 product may pass its bound by a little
 
 
 def best_by_tiles(queries: Floats, candidates: Floats, k: int, exclude: sp.csr_matrix) -> Ints:
-    """(queries, k) in no order, padded with -1."""
+    """(queries, k) in no order, padded with -1.
+
+    Long candidates come first. As q · c ≤ |q| |c|, a query is finished once the rest are too short to beat its kth.
+    """
     best, scores = np.full((len(queries), k), -1, np.int32), np.full((len(queries), k), -np.inf, np.float32)
-    exclude = exclude.sorted_indices()
-    indptr, excluded = exclude.indptr.astype(np.int64), exclude.indices.astype(np.int32)
-    columns = [part.T.contiguous() for part in torch.from_numpy(candidates).split(TILE_CANDIDATES)]
+    reach, lengths = ROUNDING * np.linalg.norm(queries, axis=1), np.linalg.norm(candidates, axis=1)
+    order = np.argsort(-lengths, kind="stable")
+    exclude = exclude[:, order].sorted_indices()
+    starts, stops = exclude.indptr[:-1].astype(np.int64), exclude.indptr[1:].astype(np.int64)
+    excluded, unfinished = exclude.indices.astype(np.int32), np.arange(len(queries))
     memory = torch.empty(TILE_QUERIES * TILE_CANDIDATES)
-    for top in range(0, len(queries), TILE_QUERIES):
-        span = slice(top, top + TILE_QUERIES)
-        rows, starts, stops = torch.from_numpy(queries[span]), indptr[:-1][span].copy(), indptr[1:][span]
-        for position, part in enumerate(columns):
-            tile = torch.mm(rows, part, out=memory[: len(rows) * part.shape[1]].view(len(rows), part.shape[1]))
-            _offer_tile(tile.numpy(), position * TILE_CANDIDATES, starts, stops, excluded, best[span], scores[span])
+    for first in range(0, len(order), TILE_CANDIDATES):
+        unfinished = unfinished[reach[unfinished] * lengths[order[first]] > scores[unfinished, 0]]
+        if not len(unfinished):
+            break
+        columns = torch.from_numpy(candidates[order[first : first + TILE_CANDIDATES]].T.copy())
+        for top in range(0, len(unfinished), TILE_QUERIES):
+            rows = unfinished[top : top + TILE_QUERIES]
+            tile = memory[: len(rows) * columns.shape[1]].view(len(rows), -1)
+            torch.mm(torch.from_numpy(queries[rows]), columns, out=tile)
+            _offer_tile(tile.numpy(), rows, first, starts, stops, excluded, best, scores)
+    best[best >= 0] = order[best[best >= 0]]
     return best
 
 
 @njit(cache=True, parallel=True)
 def _offer_tile(
-    tile: Floats, first: int, starts: Ints, stops: Ints, excluded: Ints, best: Ints, scores: Floats
+    tile: Floats, rows: Ints, first: int, starts: Ints, stops: Ints, excluded: Ints, best: Ints, scores: Floats
 ) -> None:
-    for row in prange(len(tile)):
+    for at in prange(len(tile)):
+        row = rows[at]
         while starts[row] < stops[row] and excluded[starts[row]] < first + tile.shape[1]:
-            tile[row, excluded[starts[row]] - first] = -np.inf
+            tile[at, excluded[starts[row]] - first] = -np.inf
             starts[row] += 1
-        offer(tile[row], first, best[row], scores[row])
+        offer(tile[at], first, best[row], scores[row])
 
 
 def best_on_device(queries: Floats, candidates: Floats, k: int, exclude: sp.csr_matrix, device: torch.device) -> Ints:

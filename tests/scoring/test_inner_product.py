@@ -11,11 +11,14 @@ from dgl_hvgae.scoring.select import best_in_rows
 
 @pytest.mark.parametrize("search", [top.best_by_tiles, partial(top.best_on_device, device=torch.device("cpu"))])
 @pytest.mark.parametrize("k", [1, 20, 400])
-def test_the_search_finds_the_best_that_are_not_excluded(search, k, monkeypatch):
+@pytest.mark.parametrize("spread_of_lengths", [0, 2])
+def test_the_search_finds_the_best_that_are_not_excluded(search, k, spread_of_lengths, monkeypatch):
     monkeypatch.setattr(top, "TILE_QUERIES", 16)
-    monkeypatch.setattr(top, "TILE_CANDIDATES", 128)
+    monkeypatch.setattr(top, "TILE_CANDIDATES", 70)
     rng = np.random.default_rng(0)
     queries, candidates = (rng.standard_normal((rows, 5), np.float32) for rows in (37, 300))
+    candidates *= rng.lognormal(0, spread_of_lengths, (300, 1))
+    candidates[:, 0], queries[::3, 0] = abs(candidates[:, 0]), -50  # some queries have only negative scores
     excluded = rng.random((37, 300)) < np.linspace(0, 1, 37)[:, None]
     found = search(queries, candidates, k, sp.csr_matrix(excluded))
     assert found.shape == (37, k)
