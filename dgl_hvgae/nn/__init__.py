@@ -2,6 +2,7 @@
 
 from dgl_hvgae.nn.backend import dgl_operators
 from dgl_hvgae.nn.decoder import InnerProductDecoder
+from dgl_hvgae.nn.evidence import EvidenceDecoder, listwise_loss
 from dgl_hvgae.nn.features import SparseFeatures, as_features
 from dgl_hvgae.nn.hetsann import BayesianHetSANNConv, HetSANNConv, weibull_gamma_kl
 from dgl_hvgae.nn.hgcn import GCNConv, HGCNConv
@@ -12,6 +13,7 @@ from dgl_hvgae.nn.wiring import record_degrees
 
 __all__ = [
     "BayesianHetSANNConv",
+    "EvidenceDecoder",
     "GCNConv",
     "GaussianHead",
     "HGCNConv",
@@ -24,6 +26,7 @@ __all__ = [
     "all_pairs_loss",
     "as_features",
     "dgl_operators",
+    "listwise_loss",
     "record_degrees",
     "sampled_loss",
     "weibull_gamma_kl",
