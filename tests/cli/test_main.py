@@ -46,7 +46,7 @@ def test_help_has_examples_with_real_options(hvgae, name):
     assert examples
     command = group.get_command(click.Context(group), name)
     options = {spelling for parameter in command.params for spelling in (*parameter.opts, *parameter.secondary_opts)}
-    assert {word for line in examples for word in shlex.split(line) if word.startswith("-")} <= options
+    assert {word for line in examples for word in shlex.split(line.split(" -- ")[0]) if word.startswith("-")} <= options
 
 
 @pytest.mark.parametrize(
