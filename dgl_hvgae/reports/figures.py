@@ -12,6 +12,7 @@ from dgl_hvgae.reports.plotting import ACCENT, COLOURS, INK, MUTED, Chart, axis,
 
 Fields = Mapping[str, Any]
 MOST_EPOCHS_DRAWN = 1000
+MOST_RUNS_DRAWN = 5
 
 
 def against_baselines(evaluation: Evaluation, relation: str) -> Chart:
@@ -47,11 +48,20 @@ def _whiskers(values: Sequence[float], lows: Iterable[float], highs: Iterable[fl
 
 
 def learning_curves(history: Sequence[Fields]) -> dict[str, Chart]:
-    """A chart for each stage of training."""
-    stages: dict[str, list[Fields]] = {}
+    """A chart for each stage of training. A stage may run several times, as a decoder does for each relation."""
+    stages: dict[str, list[list[Fields]]] = {}
     for row in history:
-        stages.setdefault(str(row.get("stage", "")), []).append(row)
-    return {stage: _curves(rows[:: -(-len(rows) // MOST_EPOCHS_DRAWN)]) for stage, rows in stages.items()}
+        runs = stages.setdefault(str(row.get("stage", "")), [])
+        if not runs or row["epoch"] <= runs[-1][-1]["epoch"]:
+            runs.append([])
+        runs[-1].append(row)
+    return {
+        stage if len(runs) == 1 else f"{stage} {at} of {len(runs)}": _curves(
+            rows[:: -(-len(rows) // MOST_EPOCHS_DRAWN)]
+        )
+        for stage, runs in stages.items()
+        for at, rows in enumerate(runs[:MOST_RUNS_DRAWN], 1)
+    }
 
 
 def _curves(rows: Sequence[Fields]) -> Chart:
@@ -88,14 +98,15 @@ def by_degree(figures: Fields) -> Chart:
 def calibration(figures: Fields) -> Chart:
     bins = figures["calibration"]["bins"]
     found = [row["found"] for row in bins]
-    top = 1.15 * max((max(row["promised"], row["found"]) for row in bins), default=1)
+    lows, highs = _wilson_interval(np.array(found), np.array([row["pairs"] for row in bins]))
+    top = 1.05 * max([*highs, *(row["promised"] for row in bins)], default=1)
     ideal = {"type": "scatter", "mode": "lines", "x": [0, top], "y": [0, top], "hoverinfo": "skip"}
     measured = {
         "type": "scatter",
         "mode": "markers",
         "x": [row["promised"] for row in bins],
         "y": found,
-        "error_y": _whiskers(found, *_wilson_interval(np.array(found), np.array([row["pairs"] for row in bins]))),
+        "error_y": _whiskers(found, lows, highs),
         "hovertext": [
             f"{row['pairs']:,} pairs: {row['promised']:.1%} promised, {row['found']:.1%} found" for row in bins
         ],

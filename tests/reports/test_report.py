@@ -12,7 +12,7 @@ import pytest
 import dgl_hvgae as hv
 from dgl_hvgae.api.projection import t_sne
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.reports import latent, page, suggestions, write_report
+from dgl_hvgae.reports import figures, latent, page, suggestions, write_report
 from tests.graphs import planted
 
 NAME = "<script>document.title='ran'</script>"
@@ -70,6 +70,13 @@ def test_the_page_shows_the_evaluation_verdict_first(trained, report):
 
 def test_every_chart_is_valid_plotly(report):
     assert len([go.Figure(chart) for chart in charts(report)]) == 13
+
+
+def test_a_stage_that_runs_again_gets_another_curve():
+    history = [{"stage": stage, "epoch": epoch, "loss": 1.0} for stage in "abb" for epoch in (1, 2)]
+    curves = figures.learning_curves(history)
+    assert list(curves) == ["a", "b 1 of 2", "b 2 of 2"]
+    assert all(own["data"][0]["x"] == [1, 2] for own in curves.values())
 
 
 def test_each_types_attention_adds_up(trained):
