@@ -109,13 +109,15 @@ class HetSANNConv(nn.Module):
 class BayesianHetSANNConv(HetSANNConv):
     """`HetSANNConv` whose unnormalised weights are Weibull(k, λ) draws with the mean exp(η) (Fan et al., 2020).
 
-    Normalised, they are softmax_j(η_ij + log(E) / k) with E ~ Exponential(1). Evaluation mode has no noise.
-    After a call in training mode, `take_kl()` gives its divergence from the Gamma(alpha, beta) prior.
+    Normalised, they are softmax_j(η_ij + log(E) / k) with E ~ Exponential(1). Evaluation mode has no noise,
+    unless `always_draws` is set. After a call in training mode, `take_kl()` gives its divergence from the
+    Gamma(alpha, beta) prior.
     """
 
     def __init__(self, *args: Any, k: float = 10.0, alpha: float = 1e-17, beta: float = 1e-15, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.k, self.alpha, self.beta = k, alpha, beta
+        self.always_draws = False
         self._logits: list[torch.Tensor] = []
 
     def take_kl(self) -> torch.Tensor:
@@ -132,7 +134,7 @@ class BayesianHetSANNConv(HetSANNConv):
 
     def _shifts(self, inbox: Inbox, shape: tuple[int, int]) -> list[torch.Tensor]:
         shifts = super()._shifts(inbox, shape)
-        if self.training:
+        if self.training or self.always_draws:
             uniform = self.vectors.new_empty(shape).uniform_().clamp_(SMALLEST_DRAW, 1 - SMALLEST_DRAW)
             shifts.append(uniform.log_().neg_().log_().div_(self.k))
         return shifts

@@ -149,3 +149,11 @@ def test_a_sampled_graph_has_the_same_nodes_and_about_as_many_links(planted_mode
     original, drawn = planted_model.data.graph, planted_model.sample(seed=1)
     assert drawn.canonical_etypes == original.canonical_etypes and drawn.num_nodes() == original.num_nodes()
     assert drawn.num_edges("likes") == pytest.approx(original.num_edges("likes"), rel=0.1)
+
+
+def test_bayesian_attention_gives_an_interval_and_leaves_the_scores_alone():
+    model = hv.fit("example", "hetsann-bam", targets="uses", epochs=2)
+    first, again = (model.predict(sources="Simple apple tart", intervals=True) for _ in range(2))
+    assert (first.probability_low < first.probability).all() and (first.probability < first.probability_high).all()
+    assert first.equals(again)
+    assert model.with_data(model.data).predict(sources="Simple apple tart").score.equals(first.score)

@@ -1,6 +1,7 @@
 """A trained auto-encoder."""
 
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import asdict
 
 import numpy as np
@@ -14,7 +15,7 @@ from dgl_hvgae.models.autoencoder.inputs import NodeInput
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.models.base import Attention, Embedding, Model, State
-from dgl_hvgae.nn import Latent, MessageSchema
+from dgl_hvgae.nn import BayesianHetSANNConv, Latent, MessageSchema
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 
@@ -41,16 +42,23 @@ class AutoencoderModel(Model):
         }
 
     def sampled_scorers(self, data: Dataset, count: int, seed: int) -> Iterator[Scorer]:
-        if not self.encoder.settings.variational:
-            return
-        embeddings, rng = self.embed(data), seeded(seed, "posterior")
-        for _ in range(count):
-            yield InnerProductScorer(
-                {
-                    name: mean + deviation * rng.standard_normal(mean.shape, np.float32)
-                    for name, (mean, deviation) in embeddings.items()
-                }
-            )
+        rng = seeded(seed, "posterior")
+        if self.encoder.settings.layer == "hetsann-bam":
+            for _ in range(count):
+                yield self._with_drawn_attention(data, rng)
+        elif self.encoder.settings.variational:
+            embeddings = self.embed(data)
+            for _ in range(count):
+                yield _drawn_scorer(embeddings, rng)
+
+    def _with_drawn_attention(self, data: Dataset, rng: np.random.Generator) -> Scorer:
+        encoder = deepcopy(self.encoder)
+        for layer in encoder.modules():
+            if isinstance(layer, BayesianHetSANNConv):
+                layer.always_draws = True
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(int(rng.integers(2**63)))
+            return _drawn_scorer(AutoencoderModel(encoder, self.trained_rows).embed(data), rng)
 
     @torch.no_grad()
     def attention(self, data: Dataset) -> Attention | None:
@@ -95,6 +103,15 @@ class AutoencoderModel(Model):
             )
         encoder.load_state_dict({name: torch.tensor(values) for name, values in state.arrays.items()})
         return cls(encoder)
+
+
+def _drawn_scorer(embeddings: Mapping[str, Embedding], rng: np.random.Generator) -> Scorer:
+    return InnerProductScorer(
+        {
+            name: mean + deviation * rng.standard_normal(mean.shape, np.float32)
+            for name, (mean, deviation) in embeddings.items()
+        }
+    )
 
 
 def _over_heads(weights: torch.Tensor) -> Floats:
