@@ -38,7 +38,7 @@ def survey(held: HeldOut, scorer: Scorer, relation: Relation) -> Survey:
     best, head = np.empty((len(nodes), HEAD), np.int32), np.empty((len(nodes), HEAD), np.float32)
     tail_count = min(TAIL_SOURCES, max(held.most_sources // 4, 1))
     stands_for = _tail_sources(queries.exclude.getnnz(axis=1), source_weight, tail_count, rng)
-    tails = []
+    tails: list[tuple[Ints, Ints, Floats]] = []
 
     def visit(block: slice, rows: Floats) -> None:
         best[block], head[block] = best_in_rows(rows, HEAD)
@@ -65,7 +65,7 @@ def survey(held: HeldOut, scorer: Scorer, relation: Relation) -> Survey:
     near_links = queries.asker[in_head], queries.answer[in_head], np.ones(in_head.sum())
     deep_links = queries.asker[kept], queries.answer[kept], np.full(len(kept), len(deep) / max(len(kept), 1))
 
-    groups = (top, near_links, tail, deep_links)
+    groups: tuple[tuple[Ints, Ints, Floats], ...] = (top, near_links, tail, deep_links)
     asker, target, weight = (np.concatenate(part) for part in zip(*groups, strict=True))
     is_link = np.repeat([False, True, False, True], [len(group[0]) for group in groups])
     score = np.concatenate([head[cells], ranks.score[in_head]])

@@ -46,7 +46,8 @@ def strongest_walks(
     through one of its own ends does not count.
     """
     nodes, asker = np.unique(source, return_inverse=True)
-    stays = [sp.identity(steps[0].shape[len(steps) == 1], np.float32, "csr") for _ in range(3 - len(steps))]
+    sources = steps[0].shape[0 if len(steps) > 1 else 1]
+    stays = [sp.identity(sources, np.float32, "csr") for _ in range(3 - len(steps))]  # a shorter walk waits first
     first, middle, last = *stays, *steps
     first = first[nodes]
     order = np.lexsort((-first.data, np.repeat(np.arange(len(nodes)), np.diff(first.indptr))))
@@ -54,7 +55,9 @@ def strongest_walks(
     avoided = [np.where(meets, end, -1).astype(np.int64) for meets, end in zip(may_meet, (target, source), strict=True)]
     between, strength = np.zeros((len(source), count, 2), np.int64), np.zeros((len(source), count), np.float32)
     total = _search(
-        *((own.indptr, own.indices, own.data) for own in (first, middle, last)),
+        _rows(first),
+        _rows(middle),
+        _rows(last),
         np.column_stack([np.arange(len(source)), asker, target, *avoided])[np.argsort(target, kind="stable")],
         np.zeros((3, max(middle.shape)), np.float32),
         len(steps) == 3,
@@ -64,12 +67,17 @@ def strongest_walks(
     return Walks(between[:, :, len(stays) :], strength, total)
 
 
+def _rows(matrix: sp.csr_matrix) -> Rows:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
 @njit(cache=True, nogil=True)
 def _search(
     first: Rows, middle: Rows, last: Rows, pairs: Ints, scratch: Floats, branch: bool, between: Ints, strength: Floats
 ) -> Floats:
-    """`pairs` come sorted by target, so that a hub's links are written to `closing` once.
+    """A row of `pairs` has its position, its row of `first`, its target, and the node that each stop must avoid.
 
+    They come sorted by target, so that a hub's links are written to `closing` once.
     Only walks of three steps `branch`: shorter ones share no link.
     """
     closing, by_first, by_last = scratch[0], scratch[1], scratch[2]
