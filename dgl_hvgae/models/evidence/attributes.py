@@ -68,7 +68,7 @@ def leading_directions(matrix: sp.csr_matrix, count: int, mean: Floats) -> Float
 
 
 def unit_rows(values: Floats) -> Floats:
-    return (values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12)).astype(np.float32)
+    return (values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12)).astype(np.float32, copy=False)
 
 
 def fit_coders(data: Dataset) -> dict[str, AttributeCoder]:
@@ -94,12 +94,11 @@ def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floa
     mixing = (mixing + mixing.T + sp.identity(len(state), np.float32)).sign()
     damping = sp.diags(mixing.getnnz(axis=1).astype(np.float32) ** -0.5)
     mixing = damping @ mixing @ damping
-    kept = []
+    stacked = np.empty((len(state), len(SMOOTHING_ROUNDS), state.shape[1]), np.float32)
     for rounds in range(SMOOTHING_ROUNDS[-1] + 1):
         state = mixing @ state if rounds else state
         if rounds in SMOOTHING_ROUNDS:
-            kept.append(unit_rows(state))
-    stacked = np.stack(kept, axis=1)
+            stacked[:, SMOOTHING_ROUNDS.index(rounds)] = unit_rows(state)
     return {node_type: stacked[first[node_type] :][:size] for node_type, size in zip(data.nodes, sizes, strict=True)}
 
 

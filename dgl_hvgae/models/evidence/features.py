@@ -20,6 +20,7 @@ from dgl_hvgae.models.evidence.walks import MEASURES, TINY, Moves, Walked, add_w
 from dgl_hvgae.scoring.scorer import blocks
 
 FAINTEST_WALK = 1e-6
+LATEST_SHARES = (0.05, 0.25)  # of a relation's links
 SCREENED_ROUND = 1  # which of `SMOOTHING_ROUNDS` the screen compares
 LINEAR, ATTRIBUTES, DEGREES, SOURCE = -1, -2, -3, -4  # kinds of evidence; a path's kind is its position
 
@@ -126,8 +127,12 @@ class PairEvidence:
 
     @cached_property
     def _degrees(self) -> list[Floats]:
-        counts = [np.stack([np.diff(self.matrix(step).indptr) for step in self._leaving(end)], 1) for end in (0, 1)]
-        return [np.hstack([np.log1p(own), 1 / (1 + own)], dtype=np.float32) for own in counts]
+        counts = [[np.diff(self.matrix(step).indptr) for step in self._leaving(end)] for end in (0, 1)]
+        for share in LATEST_SHARES if self.recipe.timed else ():
+            for own, latest in zip(counts, self.graph.latest_degrees(self.relation, share), strict=True):
+                own.append(latest)
+        stacked = (np.stack(own, 1) for own in counts)
+        return [np.hstack([np.log1p(own), 1 / (1 + own)], dtype=np.float32) for own in stacked]
 
     @cached_property
     def _linear(self) -> list[LinearModel | SparseScores]:

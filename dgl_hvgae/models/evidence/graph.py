@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
@@ -44,6 +44,16 @@ class EvidenceGraph:
     @cached_property
     def smoothed(self) -> dict[str, Floats]:
         return smoothed_codes(self.data, self.attributes.codes) if self.attributes.codes else {}
+
+    def latest_degrees(self, relation: Relation, share: float) -> list[Ints]:
+        """Of the sources and of the targets, in the latest `share` of the links."""
+        links = self.data.links[relation]
+        if links.time is not None and len(links):
+            links = links.select(links.time >= np.quantile(links.time, 1 - share))
+        return [
+            np.bincount(end, minlength=size)
+            for end, size in zip(links.both_ways(), self.data.shape(relation), strict=False)
+        ]
 
     def across(self, relation: Relation) -> SparseScores:
         ends = unnamed(relation)

@@ -21,6 +21,7 @@ class Recipe(NamedTuple):
     paths: tuple[Path, ...]
     linear: str  # "exact", "low-rank" or "none"
     across: bool  # whether a linear model also reads the pair's other relations
+    timed: bool  # whether the ends' latest links are counted apart
 
     @classmethod
     def of(cls, data: Dataset, relation: Relation, worded: Collection[str], settings: EvidenceSettings) -> "Recipe":
@@ -35,6 +36,7 @@ class Recipe(NamedTuple):
             tuple(paths) if settings.walks else (),
             _linear_kind(min(data.shape(relation)), len(links)) if settings.linear else "none",
             settings.linear and 0 < len(bundle) <= SOLVED_IF_DENSE // 2,
+            links.time is not None,
         )
 
     @classmethod

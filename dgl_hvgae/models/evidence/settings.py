@@ -24,7 +24,7 @@ class EvidenceSettings:
     width: int = 64
     dropout: float = 0.0
     learning_rate: float = 0.02
-    kl_weight: float = 0.001
+    kl_weight: float = 0.002
     max_epochs: int = 12
     patience: int = 2
     batching: str = "auto"

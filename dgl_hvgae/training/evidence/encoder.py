@@ -33,6 +33,7 @@ MOST_WHOLE_LINKS = 500_000  # past this, a step on blocks is quicker than one on
 ID_WIDTH = 32
 RIVALS = 256
 START_LENGTH = 1.5
+START_LOG_STD = -1.2  # so much noise that the encoder must learn to lower σ where a node is well known
 
 
 def fit_encoder(
@@ -86,6 +87,7 @@ def _shape(task: Task, settings: EvidenceSettings) -> AutoencoderSettings:
         widths=(settings.width,),
         id_width=ID_WIDTH,
         last_activation="unit",
+        log_std_shift=START_LOG_STD,
         dropout=settings.dropout,
         scaling="none",
         batching="mini-batch" if is_large and settings.batching == "auto" else settings.batching,
