@@ -85,7 +85,7 @@ def draw_walks(graph: Any, starts: Ints, settings: WalkSettings, seed: int) -> I
 
 
 def _skip_gram(adjacency: sp.csr_matrix, settings: WalkSettings, config: TrainConfig, progress: bool) -> Floats:
-    """A vector for each node; zeros for one with no link."""
+    """A vector for each node; the mean vector for one with no link."""
     graph, rng, degrees = dgl.from_scipy(adjacency), seeded(config.seed, "walks"), adjacency.getnnz(axis=1)
     # Walks visit a node in proportion to its degree, which saves a pass to count.
     model = SkipGram(degrees, settings.dimensions, settings.window, rng)
@@ -95,4 +95,6 @@ def _skip_gram(adjacency: sp.csr_matrix, settings: WalkSettings, config: TrainCo
     for at, batch in enumerate(tqdm(batches, "walks", leave=False, disable=not progress)):
         walks = draw_walks(graph, batch, settings, int(rng.integers(2**31)))
         model.learn(walks, at / len(batches), (at + 1) / len(batches))
+    # The vectors share a large offset, so zeros would look like the strangest node, not like an unknown one.
+    model.vectors[degrees == 0] = model.vectors[degrees > 0].mean(axis=0)
     return model.vectors

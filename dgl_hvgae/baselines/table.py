@@ -15,7 +15,7 @@ from dgl_hvgae.scoring.scorer import Scorer
 
 @dataclass(frozen=True, eq=False)
 class TableModel(Model):
-    """Links that it was not trained on do not change it, and a new node gets zeros."""
+    """Links that it was not trained on do not change it, and a new node gets its type's mean."""
 
     codes: dict[str, Floats]
     operator: str
@@ -28,8 +28,8 @@ class TableModel(Model):
         return as_points(self.codes)
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
-        codes = {name: np.pad(own, ((0, 1), (0, 0)))[trained_rows[name]] for name, own in self.codes.items()}
-        return replace(self, codes=codes)
+        padded = {name: np.vstack([own, own.sum(axis=0) / max(len(own), 1)]) for name, own in self.codes.items()}
+        return replace(self, codes={name: own[trained_rows[name]] for name, own in padded.items()})
 
     def state(self) -> State:
         arrays = {f"codes.{position}": own for position, own in enumerate(self.codes.values())}

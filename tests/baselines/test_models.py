@@ -29,3 +29,11 @@ def test_rows_and_pairs_agree_under_each_operator(operator, signs):
     pairs = scorer.pairs(LIKES, *np.divmod(np.arange(15), 5)).reshape(3, 5)
     assert scorer.rows(LIKES, np.arange(3), sp.csr_matrix((3, 5))) == pytest.approx(pairs, abs=1e-5)
     assert scorer.rows(LIKES, np.arange(5), sp.csr_matrix((5, 3)), True) == pytest.approx(pairs.T, abs=1e-5)
+
+
+def test_a_node_that_no_walk_reaches_is_an_average_one():
+    trained = hv.fit(dataset({"user": 9, "item": 5}, {LIKES: random_pairs(8, 5, 20)}), "deepwalk")
+    users, items = trained.model.codes["user"], trained.model.codes["item"]
+    assert users[8] == pytest.approx(np.vstack([users, items]).mean(axis=0), abs=1e-6)
+    newer = trained.model.reindexed({"user": np.array([2, -1]), "item": np.arange(5)})
+    assert newer.codes["user"] == pytest.approx(np.stack([users[2], users.mean(axis=0)]))
