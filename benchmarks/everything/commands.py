@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import IO
 
 from benchmarks.everything.plan import IMPORTING, TOP_K
 from benchmarks.everything.stopwatch import Cost, Stopwatch
@@ -45,18 +46,18 @@ def time_commands(folder: Path, lines: dict[str, str], model: str | None = None)
         words = shlex.split(line.format(model=model, source=source, target=target))
         with tempfile.TemporaryDirectory() as empty:
             environment = {"NUMBA_CACHE_DIR": empty} if name == FIRST_TRAIN else {}
-            watch[name] = _python(["-m", "hvgae_cli", *words], folder, environment)
+            watch[name] = run_python(["-m", "hvgae_cli", *words], folder, environment)
     return watch
 
 
 def time_import(folder: Path) -> Stopwatch:
-    costs = [_python(["-c", IMPORTING], folder, {"DGLBACKEND": "pytorch"}) for _ in range(2)]
+    costs = [run_python(["-c", IMPORTING], folder, {"DGLBACKEND": "pytorch"}) for _ in range(2)]
     return Stopwatch({IMPORTING: min(costs)})
 
 
-def _python(arguments: list[str], folder: Path, environment: dict[str, str]) -> Cost:
+def run_python(arguments: list[str], folder: Path, environment: dict[str, str], output: IO | None = None) -> Cost:
     started = time.perf_counter()
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    pipes = {"stdout": output or subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, *arguments], cwd=folder, env=os.environ | environment, **pipes) as process:
         errors = process.stderr.read().decode()
         _, status, usage = os.wait4(process.pid, 0)

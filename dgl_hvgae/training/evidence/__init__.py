@@ -1,14 +1,16 @@
 """Fitting the default model."""
 
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
 import torch
 
 from dgl_hvgae.config import TrainConfig, with_options
+from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
-from dgl_hvgae.models.evidence.attributes import fit_coders
+from dgl_hvgae.models.evidence.attributes import SMOOTHING_ROUNDS, AttributeCoder, fit_coders
 from dgl_hvgae.models.evidence.graph import Attributes
 from dgl_hvgae.models.evidence.model import EvidenceModel
 from dgl_hvgae.models.evidence.paths import bundles, unnamed
@@ -16,13 +18,17 @@ from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.evidence.encoder import fit_encoder
 from dgl_hvgae.training.evidence.heads import HeadTrainer
+from dgl_hvgae.training.memory import Memory
 from dgl_hvgae.training.ranks import joined_ranks
 from dgl_hvgae.training.session import Session
+
+BYTES_PER_LINK, BYTES_PER_NODE = 150, 1500
 
 
 def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
     settings, data = with_options(EvidenceSettings(), config.options), task.data
     coders = fit_coders(data) if settings.attributes else {}
+    _check_memory(data, coders, settings)
     attributes = Attributes(data, coders)
     coded, encoder, device = attributes.coded(data), None, choose_device(config.device)
     if settings.encoder:
@@ -32,6 +38,15 @@ def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
     heads = [HeadTrainer(task, family, attributes, settings, config).fit(latent, session) for family in _families(task)]
     session.facts.update(loss="listwise")
     return EvidenceModel(settings, coders, encoder, tuple(heads))
+
+
+def _check_memory(data: Dataset, coders: Mapping[str, AttributeCoder], settings: EvidenceSettings) -> None:
+    """For the decoder's stage. The encoder plans its own."""
+    nodes, links = (sum(map(len, part.values())) for part in (data.nodes, data.links))
+    smoothed = (len(SMOOTHING_ROUNDS) + 3) * 4 * sum(coder.basis.shape[1] for coder in coders.values())
+    remedy = "Try --option attributes=false." if coders else "Try a machine with more, or fewer relations."
+    memory = Memory.of(torch.device("cpu"), settings.memory_gb)
+    memory.require(BYTES_PER_LINK * links + (BYTES_PER_NODE + smoothed) * nodes, "Measuring the evidence", remedy)
 
 
 def _families(task: Task) -> list[list[Relation]]:
