@@ -2,9 +2,11 @@
 
 import csv
 import io
+from pathlib import Path
 
 import pandas as pd
 
+REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 HEADER = ("source_type", "source", "relation", "target_type", "target")
 
 

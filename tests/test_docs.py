@@ -1,27 +1,58 @@
 """The manual's examples run as they are written, a page at a time and in order."""
 
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.tables import REAL_DATA, read_result
+
 ROOT = Path(__file__).parent.parent
 # Pages whose `sh` and `python` blocks need nothing but the package.
-RUNNABLE = ("commands.md", "python.md", "formats.md")
+RUNNABLE = ("commands.md", "python.md", "formats.md", "models.md")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)
 def test_examples_run(hvgae, page):
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.M | re.S)
-    assert blocks
-    names = {}
-    for language, code in blocks:
+    assert run_page(hvgae, page)
+
+
+@pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the public data sets are not here")
+def test_the_worked_examples_run_on_the_real_files(hvgae):
+    for name in ("movielens", "northwind"):
+        Path(name).mkdir()
+        for file in (REAL_DATA / name).glob("*.csv"):
+            shutil.copyfile(file, Path(name, file.name))
+    printed = run_page(hvgae, "examples.md", training="--epochs 1")
+    films, viewers, products = (read_result(text) for text in printed if text.startswith("source,target"))
+    assert len(films) == 10 and films.target_name.str.contains(r"\(\d{4}\)").all()
+    assert list(viewers.target_name) == ["Toy Story 4 (2019)"] * 3 and viewers.score.is_unique
+    assert list(products.source_name) == ["Alfreds Futterkiste"] * 3
+
+
+def run_page(hvgae, page, training=""):
+    """What each block or command printed. A `console` block is a refusal, and YAML that names its file is saved."""
+    text, names, printed = (ROOT / "docs" / page).read_text("utf-8"), {}, []
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+        first, _, rest = code.partition("\n")
         if language == "python":
-            exec(compile(code, page, "exec"), names)
-        else:
-            for line in code.splitlines():
-                hvgae(line.removeprefix("hvgae "))
+            printed.append(exec(compile(code, page, "exec"), names))
+        elif language == "console":
+            assert hvgae(first.removeprefix("$ hvgae "), fails=True).output == rest
+        elif language == "yaml" and first.startswith("# "):
+            Path(first.removeprefix("# ")).write_text(code)
+        elif language == "sh":
+            printed += [run_line(hvgae, line, training) for line in code.splitlines()]
+    return printed
+
+
+def run_line(hvgae, line, training):
+    if not line.startswith("hvgae "):
+        return subprocess.run(line, shell=True, check=True, capture_output=True, text=True).stdout
+    return hvgae(line.removeprefix("hvgae "), *(training.split() if line.startswith("hvgae train") else ())).stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

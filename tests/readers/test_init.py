@@ -1,13 +1,11 @@
-from pathlib import Path
-
 import pytest
 import xlsxwriter
 import yaml
 
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.readers import read_source
+from tests.tables import REAL_DATA
 
-REAL_DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the public data sets are not here")
 
 
@@ -69,12 +67,6 @@ def test_movielens_as_it_is(hvgae):
     data = drafted(hvgae, REAL_DATA / "movielens")
     assert {name: len(nodes) for name, nodes in data.nodes.items()} == {"genre": 20, "movie": 9742, "user": 610}
     assert len(data.links["user", "ratings", "movie"]) == 100_836
-
-
-@needs_real_data
-def test_northwinds_malformed_tables_are_refused(hvgae):
-    output = hvgae("init", REAL_DATA / "northwind", "-o", "graph.yaml", fails=True).output
-    assert all(place in output for place in ("customers.csv, line 8", "orders.csv, line 4", "suppliers.csv, line 8"))
 
 
 def test_init_keeps_a_node_table_with_a_repeated_row_and_takes_no_date_for_an_id(hvgae, write):
