@@ -58,13 +58,13 @@ def time_peer(library: str, graph: str, shape: str, loss: str, epochs: int) -> S
     return tuple(np.median(seconds[WARM_UP:], axis=0))
 
 
-def _peer_epoch(library: str, task: Task, shape: str, loss: str) -> tuple[Callable[[], None], Callable[[], float]]:
+def _peer_epoch(library: str, task: Task, shape: str, loss: str) -> tuple[Callable[[], None], Callable[[], object]]:
     import torch
     from torch.nn.functional import binary_cross_entropy_with_logits
 
     from benchmarks import gnn_peers as peers
     from dgl_hvgae.compat import dgl
-    from dgl_hvgae.training.objective import auc
+    from dgl_hvgae.evaluation.metrics import auc_and_ap
     from dgl_hvgae.training.pairs import Numbering
 
     settings, numbering = replace(PRESETS["hetsann"], **SHAPES[shape]), Numbering(task.data)
@@ -102,9 +102,9 @@ def _peer_epoch(library: str, task: Task, shape: str, loss: str) -> tuple[Callab
         optimizer.step()
 
     @torch.no_grad()
-    def validate() -> float:
+    def validate() -> object:
         codes, _ = encoder.eval()(graphs, feat)
-        return auc(*(peers.pair_logits(codes, pairs).numpy() for pairs in (held_out, unlinked)))
+        return auc_and_ap(*(peers.pair_logits(codes, pairs).numpy() for pairs in (held_out, unlinked)))
 
     return train, validate
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -37,6 +38,7 @@ class SparseFeatures:
 
 NodeFeatures = torch.Tensor | SparseFeatures
 FeatureDict = Mapping[str, NodeFeatures]
+Rows = TypeVar("Rows", bound=NodeFeatures)
 
 _converted = WeakIdKeyDictionary()
 
@@ -65,17 +67,17 @@ def _from_sparse_tensor(values: torch.Tensor) -> SparseFeatures:
     return features
 
 
-def take_rows(features: NodeFeatures, rows: Ints) -> NodeFeatures:
+def take_rows(features: Rows, rows: Ints) -> Rows:
     if isinstance(features, torch.Tensor):
-        return features.index_select(0, as_index(rows, features))
+        return cast(Rows, features.index_select(0, as_index(rows, features)))
     pattern, entries = features.pattern.select(rows)
-    return SparseFeatures(pattern, features.values[as_index(entries, features.values)])
+    return cast(Rows, SparseFeatures(pattern, features.values[as_index(entries, features.values)]))
 
 
-def first_rows(features: NodeFeatures, count: int) -> NodeFeatures:
+def first_rows(features: Rows, count: int) -> Rows:
     if count == len(features):
         return features
-    return features[:count] if isinstance(features, torch.Tensor) else take_rows(features, np.arange(count))
+    return cast(Rows, features[:count]) if isinstance(features, torch.Tensor) else take_rows(features, np.arange(count))
 
 
 def dropout(features: NodeFeatures, rate: float, training: bool = True) -> NodeFeatures:

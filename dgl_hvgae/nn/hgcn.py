@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from dgl_hvgae.nn.features import first_rows, take_rows
+from dgl_hvgae.nn.features import first_rows
 from dgl_hvgae.nn.products import weighted_sum
 from dgl_hvgae.nn.transforms import LayerInput, Transforms, source_features
 from dgl_hvgae.nn.wiring import EdgeType, Wiring, relation_counts, wiring_of
@@ -69,12 +69,7 @@ class GCNConv(nn.Module):
         projected = {name: values @ first_rows(self.weight, values.shape[1]) for name, values in sources.items()}
         messages = {}
         for name, inbox in wiring.inboxes.items():
-            sent = [
-                projected[kind[0]]
-                if edges.senders.nodes is None
-                else take_rows(projected[kind[0]], edges.senders.nodes)
-                for kind, edges in inbox.edges.items()
-            ]
+            sent = [edges.senders.rows_of(projected[kind[0]]) for kind, edges in inbox.edges.items()]
             messages[name] = torch.cat([first_rows(projected[name], inbox.size), *sent])
         return _convolve(wiring, messages, self.activation)
 

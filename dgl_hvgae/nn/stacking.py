@@ -7,6 +7,7 @@ import numba
 import torch
 from torch.autograd.function import once_differentiable
 
+from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.nn.backend import as_array, is_fused, unfilled
 from dgl_hvgae.nn.dense import multiply_across, multiply_into
 from dgl_hvgae.nn.features import NodeFeatures, SparseFeatures, first_rows
@@ -14,11 +15,11 @@ from dgl_hvgae.nn.kernels.sums import spread_rows, sum_rows
 
 
 class Product(NamedTuple):
-    """`features[:count] @ weight`, not yet computed."""
+    """`features[:height] @ weight`, not yet computed."""
 
     features: NodeFeatures
     weight: torch.Tensor
-    count: int
+    height: int
 
 
 Part = Product | torch.Tensor
@@ -37,7 +38,7 @@ def stack_products(tables: list[list[Part]]) -> list[torch.Tensor]:
 
 
 def _computed(part: Part) -> torch.Tensor:
-    return first_rows(part.features, part.count) @ part.weight if isinstance(part, Product) else part
+    return first_rows(part.features, part.height) @ part.weight if isinstance(part, Product) else part
 
 
 def _tensors(part: Part) -> list[torch.Tensor]:
@@ -51,7 +52,7 @@ def _can_fuse(part: Part) -> bool:
 
 
 def _height(part: Part) -> int:
-    return part.count if isinstance(part, Product) else len(part)
+    return part.height if isinstance(part, Product) else len(part)
 
 
 def _beside_rows(tables: list[list[Part]], stacked: Any) -> Iterator[tuple[Part, torch.Tensor]]:
@@ -60,7 +61,7 @@ def _beside_rows(tables: list[list[Part]], stacked: Any) -> Iterator[tuple[Part,
             yield from zip(parts, table.contiguous().split(list(map(_height, parts))), strict=True)
 
 
-def _sparse_operands(features: SparseFeatures) -> tuple[Any, ...]:
+def _sparse_operands(features: SparseFeatures) -> tuple[Ints, Ints, Floats]:
     return features.pattern.indptr, features.pattern.columns, as_array(features.values)
 
 
@@ -74,7 +75,7 @@ class _Stack(torch.autograd.Function):
             elif isinstance(part.features, SparseFeatures):
                 sum_rows(*_sparse_operands(part.features), as_array(part.weight), rows.numpy())
             else:
-                multiply_into(rows, part.features[: part.count], part.weight)
+                multiply_into(rows, part.features[: part.height], part.weight)
         ctx.tables, ctx.inputs = tables, list(map(id, tensors))
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)

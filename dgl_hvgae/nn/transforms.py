@@ -10,7 +10,7 @@ from torch import nn
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.nn.backend import as_index
-from dgl_hvgae.nn.features import FeatureDict, NodeFeatures, as_features, dropout, take_rows
+from dgl_hvgae.nn.features import FeatureDict, NodeFeatures, as_features, dropout
 from dgl_hvgae.nn.pattern import Pattern
 from dgl_hvgae.nn.products import weighted_sum
 from dgl_hvgae.nn.stacking import Part, Product, stack_products
@@ -31,8 +31,8 @@ class RelationTransform(nn.Module):
         nn.init.xavier_uniform_(self.weight)
 
     def forward(self, graph: Any, feat: tuple[NodeFeatures, NodeFeatures], wiring: Wiring) -> Product:
-        count, nodes, _ = wiring.edges[self.edge_type].senders
-        return Product(feat[0] if nodes is None else take_rows(feat[0], nodes), self.weight, count)
+        senders = wiring.edges[self.edge_type].senders
+        return Product(senders.rows_of(feat[0]), self.weight, senders.size)
 
 
 class BundleTransform(nn.Module):

@@ -11,6 +11,7 @@ import torch
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.nn.features import Rows, take_rows
 from dgl_hvgae.nn.pattern import Pattern
 
 EdgeType = tuple[str, str, str]
@@ -21,9 +22,12 @@ MEMBER = "hvgae_member"  # edge data: which of the relations that an edge type b
 class Senders(NamedTuple):
     """The messages of one edge type: one for each relation in it and each source node that uses the relation."""
 
-    count: int
-    nodes: Ints | None  # (count,); None means every source node, in order
-    members: Ints | None  # (count,); None unless the edge type is a bundle
+    size: int
+    nodes: Ints | None  # (size,); None means every source node, in order
+    members: Ints | None  # (size,); None unless the edge type is a bundle
+
+    def rows_of(self, features: Rows) -> Rows:
+        return features if self.nodes is None else take_rows(features, self.nodes)
 
 
 class Edges(NamedTuple):
@@ -43,7 +47,7 @@ class Inbox:
 
     def __post_init__(self) -> None:
         own = np.arange(self.size)
-        starts = np.cumsum([self.size, *(edges.senders.count for edges in self.edges.values())])
+        starts = np.cumsum([self.size, *(edges.senders.size for edges in self.edges.values())])
         messages = [edges.message + start for edges, start in zip(self.edges.values(), starts, strict=False)]
         self.pattern, self.order = Pattern.of_entries(
             np.concatenate([own, *(edges.target for edges in self.edges.values())]),

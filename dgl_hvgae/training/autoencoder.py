@@ -1,6 +1,5 @@
 """Fitting `gae`, `gvae`, `h-gvae`, `hetsann` and `hetsann-bam`."""
 
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -29,7 +28,7 @@ from dgl_hvgae.training.whole_graph import fit_whole_graph
 def fit(task: Task, config: TrainConfig, session: Session) -> AutoencoderModel:
     settings, data = with_options(PRESETS[config.model], config.options), task.data
     inputs, schema, device = node_inputs(data, settings.features), MessageSchema.of(data), choose_device(config.device)
-    with torch.cuda.device(device) if device.type == "cuda" else nullcontext(), joined_ranks(device) as ranks:
+    with joined_ranks(device) as ranks:
         plan = plan_training(Footprint(data, inputs, schema, settings), config, ranks)
         with torch_seed(config.seed, "weights"):
             encoder = Encoder(inputs, schema, settings)

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from dgl_hvgae.errors import TrainingError
+from dgl_hvgae.errors import HvgaeWarning, TrainingError
 from dgl_hvgae.graph.arrays import seeded
 from dgl_hvgae.models.base import State
 from dgl_hvgae.training.adam import Adam
@@ -17,6 +18,7 @@ from dgl_hvgae.training.session import Session
 
 WORK_PER_SAVE = 50  # seconds of training for each second spent on checkpoints
 FIRST_GUESS_BYTES_PER_SECOND = 3e8
+DECIDED_BY_THE_MACHINE = ("batching", "processes", "device")  # no settings, so a resumed job may differ in them
 
 
 @contextmanager
@@ -114,10 +116,18 @@ class Loop:
     def _state(self) -> State:
         position = [self.epoch, self.best_epoch, self.best_figure]
         arrays = {name: values.to("cpu", copy=True).numpy() for name, values in self.tensors.items()}
-        return State({"position": position, "history": list(self.session.history)}, arrays)
+        return State({"position": position, "history": list(self.session.history), "course": self._course}, arrays)
+
+    @property
+    def _course(self) -> dict[str, float | str]:
+        return {name: value for name, value in self.session.facts.items() if name in DECIDED_BY_THE_MACHINE}
 
     def _restore(self, state: State) -> None:
         self.epoch, self.best_epoch, self.best_figure = state.settings["position"]
+        for name, before in state.settings["course"].items():
+            if before != (now := self.session.facts.get(name, before)):
+                message = f"The {name} went from {before} to {now}, so the weights will not be an unbroken run's."
+                warnings.warn(message, HvgaeWarning, stacklevel=2)
         self.session.history[:] = state.settings["history"]
         for name, values in self.tensors.items():
             values.copy_(torch.tensor(state.arrays[name]).view_as(values))

@@ -37,7 +37,8 @@ class MiniBatchTrainer:
         self.settings = settings = encoder.settings
         self.objective = Objective(task, settings, config)
         pairs = self.objective.pairs
-        ranks.check_same(repr((config.seed, config.epochs, settings, graph, zlib.crc32(pairs.source ^ pairs.target))))
+        checksum = zlib.crc32((pairs.source ^ pairs.target).data)
+        ranks.check_same(repr((config.seed, config.epochs, settings, graph, checksum)))
         record_degrees(graph)
         revealing = [*self.objective.relations, *(copy.other for copy in task.copies)]
         self.revealing = {encoder.schema.routes[own, reverse][0] for own in revealing for reverse in (False, True)}

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from dgl_hvgae.config import TrainConfig
-from dgl_hvgae.graph.arrays import Floats, seeded
+from dgl_hvgae.evaluation.metrics import auc_and_ap
+from dgl_hvgae.graph.arrays import seeded
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder.settings import FitSettings
 from dgl_hvgae.nn import BayesianHetSANNConv, Latent, all_pairs_loss, sampled_loss
@@ -66,10 +67,5 @@ class Objective:
         links, others = (pair_dots(codes, source, codes, target) for source, target in (self.held_out, self.unlinked))
         if not (links.isfinite().all() and others.isfinite().all()):
             return math.nan
-        return auc(links.cpu().numpy(), others.cpu().numpy()) if len(others) else links.sigmoid().mean().item()
-
-
-def auc(links: Floats, others: Floats) -> float:
-    links, others = np.sort(links), np.sort(others)
-    beaten = np.searchsorted(others, links, "left").sum() + np.searchsorted(others, links, "right").sum()
-    return float(beaten / (2 * len(links) * len(others)))
+        auc = auc_and_ap(links.cpu().numpy(), others.cpu().numpy())["auc"]
+        return links.sigmoid().mean().item() if auc is None else auc

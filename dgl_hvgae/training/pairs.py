@@ -98,7 +98,7 @@ def _distinct(keys: Ints) -> Ints:
 
 
 @njit(cache=True, nogil=True)
-def _random_bits(seed: np.uint64, counter: int) -> np.uint64:
+def _random_bits(seed: np.uint64, counter: np.int64) -> np.uint64:
     """SplitMix64. Each draw depends on its number alone, and so not on the threads."""
     bits = seed + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import safetensors.numpy
@@ -56,7 +56,12 @@ class Ranks:
 
 @contextmanager
 def joined_ranks(device: torch.device) -> Iterator[Ranks]:
-    """Join the job that torchrun describes in the environment, if there is one."""
+    """Join the job that torchrun describes in the environment, if there is one. Inside, `device` is the current GPU."""
+    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        yield from _joined(device)
+
+
+def _joined(device: torch.device) -> Iterator[Ranks]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Ranks(device)
         return
@@ -65,6 +70,8 @@ def joined_ranks(device: torch.device) -> Iterator[Ranks]:
         if is_ours:
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
         yield Ranks(device, dist.get_rank(), dist.get_world_size())
+        # gloo's threads need the GIL to free their last tensor, and torch 2.3 holds it while it waits for them to end.
+        dist.barrier()
     except RuntimeError as error:
         if isinstance(error, dist.DistError) or any(sign in str(error).lower() for sign in SIGNS_OF_A_LOST_PEER):
             raise TrainingError(

@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import pytest
 import torch
@@ -54,6 +55,16 @@ def test_a_fit_stopped_after_epoch_3_of_6_resumes_to_the_same_weights(model, opt
     assert fit(Session(checkpoints=checkpoints)) == fit(Session())
     histories = [len(state.settings["history"]) for state in checkpoints.saved]
     assert histories == sorted(histories), "it started again"
+
+
+def test_resuming_on_a_machine_that_plans_otherwise_says_so(monkeypatch):
+    monkeypatch.setattr(loop, "WORK_PER_SAVE", 0)
+    task, checkpoints = Task.of(hv.split_dataset(planted())), Interrupting()
+    fit = partial(model_entry("gae").load_fit(), task)
+    with pytest.raises(KeyboardInterrupt):
+        fit(TrainConfig("gae", epochs=4), Session(checkpoints=checkpoints))
+    with pytest.warns(hv.HvgaeWarning, match="batching went from whole-graph to mini-batch"):
+        fit(TrainConfig("gae", epochs=4, options={"batching": "mini-batch"}), Session(checkpoints=checkpoints))
 
 
 def run_scripted(figures, schedule, loss=0.0):

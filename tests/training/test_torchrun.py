@@ -44,8 +44,8 @@ def job(folders, line):
 
 @pytest.mark.parametrize(("model", "options"), [("hetsann", "--option batching=mini-batch"), (DEFAULT_MODEL, "")])
 def test_a_job_ends_when_a_worker_is_killed_and_resumes_to_one_model(hvgae, tmp_path, model, options):
-    edges = write_csv(tmp_path / "edges.csv", edge_rows(planted(240, 180)))
-    line = f"train {edges} -o run --model {model} --target likes --epochs 25 --device cpu --json {options}"
+    edges = write_csv(tmp_path / "edges.csv", edge_rows(planted(480, 360)))
+    line = f"train {edges} -o run --model {model} --target likes --epochs 15 --device cpu --json {options}"
     alone = json.loads(hvgae(line).stdout)
     first, second = folders = tmp_path / "first", tmp_path / "second"
     for folder in folders:
@@ -67,7 +67,7 @@ def test_a_job_ends_when_a_worker_is_killed_and_resumes_to_one_model(hvgae, tmp_
     np.testing.assert_equal(*weights)
     together = json.loads((first / "out").read_text())
     assert together["training"]["processes"] == 2
-    assert together["overall"]["auc"] == pytest.approx(alone["overall"]["auc"], rel=0.02)
+    assert together["overall"]["auc"] > 0.98 * alone["overall"]["auc"] > 0.8
     np.testing.assert_equal(hv.load_model(first / "run").model.state().arrays, weights[0])
     assert sorted(file.name for file in second.iterdir()) == ["errors", "out", "pid", "weights"]
     assert not (second / "out").read_text()

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+intrinsic: Callable[..., Any] = extending.intrinsic  # Numba's hints count the typing context as an argument
 LANES = 16
 SCALAR = ir.FloatType()
 VECTOR = ir.VectorType(SCALAR, LANES)

@@ -14,7 +14,7 @@ C0, C1, C2, C3, C4, C5, C6 = (np.float32(math.log(2) ** power / math.factorial(p
 
 
 @njit(cache=True, nogil=True, fastmath=VECTOR_MATH, error_model="numpy")
-def _decay(distance: float) -> float:
+def _decay(distance: np.float32) -> np.float32:
     """exp(-distance), as a power of two times a polynomial. libm's own would not vectorise."""
     exponent = min(distance, np.float32(NEGLIGIBLE)) * np.float32(-1 / math.log(2))
     whole = np.floor(exponent + np.float32(0.5))
@@ -24,7 +24,7 @@ def _decay(distance: float) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=VECTOR_MATH, error_model="numpy")
-def _stretch(scores: Floats) -> float:
+def _stretch(scores: Floats) -> np.float32:
     # softplus(x) = max(x, 0) + log(1 + exp(-|x|))
     one, linear, product = np.float32(1), np.float32(0), np.float32(1)
     for at in range(len(scores)):
@@ -33,7 +33,7 @@ def _stretch(scores: Floats) -> float:
         linear += score * np.float32(score > 0)  # a choice here would stop the vectoriser
         product *= one + small
         scores[at] = (small if score < 0 else one) / (one + small)
-    return linear + math.log(product)
+    return linear + np.log(product)
 
 
 @njit(cache=True, parallel=True)

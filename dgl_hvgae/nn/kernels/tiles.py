@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numba import njit, prange, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from dgl_hvgae.graph.arrays import Floats
-from dgl_hvgae.nn.kernels.lanes import FAST, LANES, SCALAR, VECTOR, address, load, spread, store
+from dgl_hvgae.nn.kernels.lanes import FAST, LANES, SCALAR, VECTOR, address, intrinsic, load, spread, store
 
 TILE_ROWS = 8
 STRIP = 64  # rows of the tall matrix that are worked on together
@@ -62,7 +61,7 @@ _narrow_tile, _middle_tile, _wide_tile = map(_tile_product, (1, 2, 3))
 
 
 @njit(cache=True, nogil=True)
-def _panel(out: Floats, at: int, left: Floats, walk: tuple[int, ...], right: Floats, start: int, keep: bool) -> None:
+def _panel(out: Floats, at: Any, left: Floats, walk: tuple[int, ...], right: Floats, start: Any, keep: Any) -> None:
     first, row_step, depth_step, rows, depth = walk
     width = right.shape[1]
     for row in range(0, rows, TILE_ROWS):
