@@ -136,7 +136,8 @@ class PairEvidence:
 
     @cached_property
     def _linear(self) -> list[LinearModel | SparseScores]:
-        return [*self._own_linear(), *([self.graph.across(self.relation)] if self.recipe.across else [])]
+        across = [self.graph.across(self.relation).of_pairs(self.relation)] if self.recipe.across else []
+        return [*self._own_linear(), *across]
 
     def _own_linear(self) -> list[LinearModel]:
         if self.recipe.linear == "none":
@@ -144,11 +145,10 @@ class PairEvidence:
         matrix = self.known(np.arange(self.graph.data.shape(self.relation)[0])).sign()
         if self.recipe.linear == "low-rank":
             return [low_rank(matrix)]
-        own, smaller_end = self.recipe.steps[0], int(not is_wide(matrix))
-        # Each relation of a bundle would pay for the same other links again.
-        others = (
-            [] if self.recipe.across else [one for one in self._leaving(smaller_end) if one not in (own, own.back())]
-        )
+        if self.recipe.across:
+            return [ease(matrix), *self.graph.across(self.relation).of_nodes(matrix)]
+        own = self.recipe.steps[0]
+        others = [step for step in self._leaving(int(not is_wide(matrix))) if step not in (own, own.back())]
         return [ease(matrix), kernel_regression(matrix, [self.matrix(step).sign() for step in others])]
 
     def _linear_rows(self, nodes: Ints, reverse: bool) -> list[tuple[Floats, Floats]]:

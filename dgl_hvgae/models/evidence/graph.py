@@ -11,7 +11,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.models.evidence.across import AcrossRelations, SparseScores
+from dgl_hvgae.models.evidence.across import AcrossRelations
 from dgl_hvgae.models.evidence.attributes import AttributeCoder, smoothed_codes
 from dgl_hvgae.models.evidence.paths import ATTRIBUTE, BUNDLE, OWN, RELATION, SIMILAR, Step, bundles, unnamed
 from dgl_hvgae.models.evidence.walks import nearest
@@ -55,11 +55,11 @@ class EvidenceGraph:
             for end, size in zip(links.both_ways(), self.data.shape(relation), strict=False)
         ]
 
-    def across(self, relation: Relation) -> SparseScores:
+    def across(self, relation: Relation) -> AcrossRelations:
         ends = unnamed(relation)
         if ends not in self._across:
             self._across[ends] = AcrossRelations(self.data, bundles(self.data.links)[ends])
-        return self._across[ends].scores(relation)
+        return self._across[ends]
 
     def matrix(self, step: Step, target: Relation) -> sp.csr_matrix:
         """From where a step starts to where it ends, with positive weights near 1."""

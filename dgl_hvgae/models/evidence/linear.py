@@ -47,26 +47,32 @@ def ease(matrix: sp.csr_matrix, ridge: float = EASE_RIDGE) -> LinearModel:
     """
     tall = (matrix.T if is_wide(matrix) else matrix).tocsr()
     gram = _gram(tall)
-    inverse = _inverse(gram, ridge * max(float(gram.diagonal().mean()), 1e-6))
+    penalty = ridge * max(float(gram.diagonal().mean()), 1e-6)
+    inverse = _inverse(gram, penalty)
     if not is_wide(matrix):
         return LinearModel((tall, (inverse / -inverse.diagonal()).T))
     slack = np.maximum(1 - _quadratic_forms(inverse, tall.indptr, tall.indices), 1e-3)
-    return LinearModel((inverse, (sp.diags(-1 / slack) @ tall).tocsr()))
+    return LinearModel((inverse, (sp.diags(-penalty / slack) @ tall).tocsr()))
 
 
 def kernel_regression(matrix: sp.csr_matrix, other_links: Sequence[sp.csr_matrix]) -> LinearModel:
-    """Each node of the smaller end as a blend of those like it, in this relation and in its `other_links`.
-
-    The kernel is cos² + 0.3 cos, so near twins count for much more than in a linear model.
-    """
+    """Each node of the smaller end as a blend of those like it, in this relation and in its `other_links`."""
     tall = (matrix.T if is_wide(matrix) else matrix).tocsr()
-    described = sp.vstack([tall, *(0.7 * _shortest_rows(links.T.tocsr()) for links in other_links)], format="csr")
+    blend = kernel_blend(sp.vstack([tall, *(0.7 * _shortest_rows(own.T.tocsr()) for own in other_links)], format="csr"))
+    return blended(matrix, blend, of_sources=is_wide(matrix))
+
+
+def kernel_blend(described: sp.csr_matrix) -> Floats:
+    """Columns by columns. The kernel is cos² + 0.3 cos, so near twins count for much more than in a linear model."""
     damping = sp.diags((1 + described.getnnz(axis=1)).astype(np.float32) ** -0.15)
     cosine = _gram(damping @ described)
     lengths = cosine.diagonal().clamp(min=1e-6).sqrt()
     cosine.div_(lengths).div_(lengths[:, None])
-    blend = -_inverse(cosine.mul_(cosine + 0.3), 1.3 * KERNEL_RIDGE)
-    return LinearModel((blend, tall) if is_wide(matrix) else (tall, blend.T))
+    return -_inverse(cosine.mul_(cosine + 0.3), 1.3 * KERNEL_RIDGE)
+
+
+def blended(matrix: sp.csr_matrix, blend: Floats, of_sources: bool) -> LinearModel:
+    return LinearModel((blend, matrix.T.tocsr()) if of_sources else (matrix, blend.T))
 
 
 def low_rank(matrix: sp.csr_matrix) -> LinearModel:

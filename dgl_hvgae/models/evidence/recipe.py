@@ -13,6 +13,7 @@ from dgl_hvgae.models.evidence.settings import EvidenceSettings
 ALWAYS_SOLVED = 2500  # nodes on the smaller end
 SOLVED_IF_DENSE = 8000
 DENSE_DEGREE = 8  # below this mean degree, short walks already see what a linear model would
+MOST_FULLY_WALKED = 500  # relations in a bundle; each of more can afford only the cheap paths
 MOST_SHARED_PAIRS = 2e8  # the work of finding similar targets
 
 
@@ -20,15 +21,15 @@ class Recipe(NamedTuple):
     steps: tuple[Step, ...]  # the relation itself comes first
     paths: tuple[Path, ...]
     linear: str  # "exact", "low-rank" or "none"
-    across: bool  # whether a linear model also reads the pair's other relations
+    across: bool  # whether the linear models also read the bundle's other relations
     timed: bool  # whether the ends' latest links are counted apart
 
     @classmethod
     def of(cls, data: Dataset, relation: Relation, worded: Collection[str], settings: EvidenceSettings) -> "Recipe":
         steps, links = steps_for(data, relation, worded), data.links[relation]
         paths, bundle = paths_for(steps), bundles(data.links).get(unnamed(relation), [])
-        if bundle:  # each of many relations can afford only the cheap paths
-            paths = [path for path in paths if sum(step.kind != OWN for step in path) <= (len(path) < 3)]
+        if len(bundle) > MOST_FULLY_WALKED:
+            paths = [path for path in paths if len(path) < 3 or all(step.kind == OWN for step in path)]
         elif np.square(np.bincount(links.both_ways()[0]), dtype=float).sum() <= MOST_SHARED_PAIRS:
             paths.append(similar_path(steps[0]))
         return cls(

@@ -1,5 +1,6 @@
 """Fitting the default model."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import torch
 
 from dgl_hvgae.config import TrainConfig, with_options
+from dgl_hvgae.errors import HvgaeWarning
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
@@ -27,6 +29,11 @@ BYTES_PER_LINK, BYTES_PER_NODE = 150, 1500
 
 def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
     settings, data = with_options(EvidenceSettings(), config.options), task.data
+    if config.loss != "auto":
+        warnings.warn(
+            "The default model has a listwise loss, so the choice of loss is ignored.", HvgaeWarning, stacklevel=2
+        )
+        config = replace(config, loss="auto")
     coders = fit_coders(data) if settings.attributes else {}
     _check_memory(data, coders, settings)
     attributes = Attributes(data, coders)
