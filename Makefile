@@ -2,7 +2,7 @@
 
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 
 # DGL has wheels for these Pythons only.
 CANDIDATES = python3.11 python3.10 python3.12 python3 python \
@@ -17,8 +17,9 @@ demo: $(VENV)/.installed
 	$(BIN)/hvgae predict demo/run --source 'Simple apple tart' --top-k 5 --why
 	$(BIN)/hvgae report demo/run -o demo/report.html
 
+# Two workers share the cores, so idle OpenMP threads must sleep and not spin.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
