@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Features, Ints
 from dgl_hvgae.graph.schema import Relation
@@ -22,6 +23,13 @@ class Nodes:
     # In place of `features`: the mean of the neighbours' features along this relation. `Dataset.features`
     # computes it from the links that the dataset holds, so a held-out link never reaches it.
     derived_from: Relation | None = None
+
+    def __post_init__(self) -> None:
+        # SciPy sorts a matrix in place when it first needs to, which would change the checksum that resuming compares.
+        if isinstance(self.features, sp.csr_matrix) and not self.features.has_canonical_format:
+            canonical = self.features.copy()
+            canonical.sum_duplicates()
+            object.__setattr__(self, "features", canonical)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from dgl_hvgae import save_dataset
 from dgl_hvgae.baselines.han import HanSettings
@@ -71,6 +72,19 @@ def test_an_interrupted_benchmark_repeats_no_finished_run(tmp_path):
     assert run(planted()).reused == 2
     changed = [run(planted(seed=1)), run(planted(), protocol="published"), run(planted(), noise=[0.1])]
     assert [results.reused for results in (*changed, run(planted(), force=True))] == [0, 0, 0, 0]
+
+
+def test_a_model_that_sorts_sparse_features_does_not_hide_finished_runs(tmp_path):
+    def run():
+        unsorted = sp.csr_matrix((np.ones(60, "f"), np.tile([1, 0], 30), np.arange(0, 61, 2)))
+        data = dataset({"user": 30, "item": 30}, {LIKES: random_pairs(30, 30, 200)}, {"item": unsorted})
+        return benchmark({"toy": data}, {"mine": sorts}, runs=2, output=tmp_path)
+
+    def sorts(task, seed):
+        task.data.features("item").sort_indices()
+        return groups(task, seed)
+
+    assert (run().reused, run().reused) == (0, 2)
 
 
 def test_only_the_published_protocol_leaks_and_it_says_so():
