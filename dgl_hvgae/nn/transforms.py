@@ -47,7 +47,9 @@ class BundleTransform(nn.Module):
     def reset_parameters(self) -> None:
         in_feats, num_bases, out_feats = self.bases.shape
         nn.init.normal_(self.bases, std=(2 / (in_feats + out_feats)) ** 0.5)
-        nn.init.normal_(self.coefficients, std=num_bases**-0.5)
+        # The relations start out nearly alike. With independent matrices their messages cancel, and learning stalls.
+        nn.init.normal_(self.coefficients, std=0.25 * num_bases**-0.5)
+        self.coefficients.data[:, 0] += 1
 
     def forward(self, graph: Any, feat: tuple[NodeFeatures, NodeFeatures], wiring: Wiring) -> torch.Tensor:
         count, nodes, members = wiring.edges[self.edge_type].senders

@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,10 +56,13 @@ def test_the_attention_that_reaches_a_node_adds_up_to_one():
 
 @pytest.mark.parametrize("batching", ["whole-graph", "mini-batch"])
 def test_many_relations_travel_as_one_edge_type(batching):
-    edges = {("drug", f"effect {number}", "gene"): random_pairs(20, 30, 12, number) for number in range(70)}
-    trained = hv.fit(dataset({"drug": 20, "gene": 30}, edges), "hetsann", epochs=4, options={"batching": batching})
+    pairs = (random_pairs(80, 20, 20, seed) for seed in range(70))
+    # A drug only meets the genes of its own group, of which there are four.
+    edges = {("drug", f"effect {at}", "gene"): (drug, 4 * gene + drug % 4) for at, (drug, gene) in enumerate(pairs)}
+    options = {"batching": batching, "epoch_batches": 1}
+    trained = hv.fit(dataset({"drug": 80, "gene": 80}, edges), "hetsann", epochs=40, options=options)
     assert list(trained.model.encoder.schema.edge_types.values()) == [70, 70]
-    assert trained.history[-1]["loss"] < trained.history[0]["loss"]
+    assert max(row["validation"] for row in trained.history) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -67,3 +71,9 @@ def test_many_relations_travel_as_one_edge_type(batching):
 def test_an_option_out_of_range_is_named(options):
     with pytest.raises(InputError, match=f"option ({'|'.join(options)}|heads) must"):
         hv.fit(planted(), "hetsann", options=options)
+
+
+def test_the_manual_lists_every_option():
+    docs = Path(__file__).parents[2] / "docs"
+    text = "".join((docs / page).read_text("utf-8") for page in ("models.md", "scale.md"))
+    assert [name for name in vars(PRESETS["gae"]) if f"`{name}`" not in text] == []
