@@ -9,10 +9,21 @@ from typing import Any
 import numpy as np
 import torch
 from numba import njit, types
-from numba.extending import intrinsic
 
 from dgl_hvgae.graph.arrays import Floats, Ints
-from dgl_hvgae.nn.kernels.lanes import FAST, SCALAR, VECTOR, address, emit_dots, load, prefetch, spread, store, sweep
+from dgl_hvgae.nn.kernels.lanes import (
+    FAST,
+    SCALAR,
+    VECTOR,
+    address,
+    emit_dots,
+    intrinsic,
+    load,
+    prefetch,
+    spread,
+    store,
+    sweep,
+)
 
 NEGATIVES, NOISE_POWER = 5, 0.75
 ANSWERS = 1 + NEGATIVES

@@ -1,6 +1,7 @@
 """Ids that differ as text, but not to the eye or to a spreadsheet."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.nodes import Nodes
 
-Text = pa.Array | pa.ChunkedArray
+Text: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def as_seen(ids: Text) -> Text:
