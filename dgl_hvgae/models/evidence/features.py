@@ -12,6 +12,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.across import SparseScores
 from dgl_hvgae.models.evidence.attributes import SMOOTHING_ROUNDS, cross_dots
+from dgl_hvgae.models.evidence.blank import End
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.linear import LinearModel, ease, is_wide, kernel_regression, low_rank
 from dgl_hvgae.models.evidence.paths import Step, backwards
@@ -50,6 +51,10 @@ class PairEvidence:
         return rows
 
     @cached_property
+    def ends(self) -> list[End]:
+        return End.both(self.graph.data, self.relation)
+
+    @cached_property
     def layout(self) -> Layout:
         paths, linear = np.arange(len(self.recipe.paths)), len(self._linear)
         cosines, degrees = (
@@ -74,7 +79,7 @@ class PairEvidence:
         reach = torch.from_numpy(np.hstack([walked.best[:, :, 2], walked.total])).div_(FAINTEST_WALK).log1p_()
         per_source = torch.cat([reach, tops.log(), torch.full((len(nodes), 1), density)], dim=1)
         columns = [
-            (values / (best + TINY)[row]).sqrt_().clamp_(max=2),
+            (values / (best + float(TINY))[row]).sqrt_().clamp_(max=2),
             relative,
             cosines[:, SCREENED_ROUND * (len(SMOOTHING_ROUNDS) + 1) :][:, :1],
             torch.from_numpy(self._degrees[0][source]),

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.evidence.blank import LEVELS
 from dgl_hvgae.models.evidence.recipe import Recipe
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.nn.evidence import EvidenceDecoder
@@ -19,7 +20,7 @@ class Head(nn.Module):
 
     screen: torch.Tensor
     blend: torch.Tensor
-    doubt: torch.Tensor  # the decoder's logit below which it has found little
+    lifts: torch.Tensor  # for pairs with a blank end
 
     def __init__(
         self, relations: Sequence[Relation], recipe: Recipe, features: int, screened: int, settings: EvidenceSettings
@@ -29,11 +30,11 @@ class Head(nn.Module):
         self.decoder = EvidenceDecoder(features, settings.hidden, settings.members)
         self.register_buffer("screen", torch.zeros(screened))
         self.register_buffer("blend", torch.tensor(UNBLENDED))
-        self.register_buffer("doubt", torch.zeros(()))
+        self.register_buffer("lifts", torch.zeros(2, LEVELS))
 
     def blend_terms(self, evidence: torch.Tensor, latent: torch.Tensor) -> torch.Tensor:
         """The latent score gets a weight of its own where the evidence is thin."""
-        thin = torch.sigmoid(self.doubt - evidence)
+        thin = torch.sigmoid(-evidence)
         return torch.stack([evidence, latent, latent * thin, thin], dim=-1)
 
     def to_json(self) -> dict[str, Any]:

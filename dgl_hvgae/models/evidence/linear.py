@@ -25,9 +25,9 @@ class LinearModel(NamedTuple):
 
     def rows(self, nodes: Ints, reverse: bool = False) -> Floats:
         asking, answering = self.factors[reverse][nodes], self.factors[not reverse]
-        if sp.issparse(answering) and len(nodes) == 1:
-            return (answering @ asking[0])[None]
-        if sp.issparse(answering):
+        if not isinstance(answering, np.ndarray):
+            if len(nodes) == 1:
+                return (answering @ asking[0])[None]
             rows = np.empty((len(nodes), answering.shape[0]), np.float32)
             _times_sparse(asking, answering.indptr, answering.indices, answering.data, rows)
             return rows
@@ -137,9 +137,9 @@ def _times_sparse(dense: Floats, indptr: Ints, indices: Ints, data: Floats, out:
             sums[:] = 0
             for column in range(columns):
                 for entry in range(indptr[first + column], indptr[first + column + 1]):
-                    inner, value = np.uint32(indices[entry]), data[entry]
+                    picked, value = np.uint32(indices[entry]), data[entry]
                     for row in range(turned.shape[1]):
-                        sums[column, row] += value * turned[inner, row]
+                        sums[column, row] += value * turned[picked, row]
             for row in range(rows):
                 for column in range(columns):
                     out[tile * TILE + row, first + column] = sums[column, row]

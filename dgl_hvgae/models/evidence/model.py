@@ -70,8 +70,8 @@ class EvidenceModel(Model):
     @classmethod
     def from_state(cls, state: State) -> "EvidenceModel":
         def group(prefix: str) -> dict[str, Floats]:
-            parted = ((*name.split(".", 1), values) for name, values in state.arrays.items())
-            return {name: np.array(values) for own, name, values in parted if own == prefix}
+            names = (name for name in state.arrays if name.startswith(f"{prefix}."))
+            return {name.removeprefix(f"{prefix}."): np.array(state.arrays[name]) for name in names}
 
         stored = state.settings
         settings = with_options(EvidenceSettings(), stored["options"])

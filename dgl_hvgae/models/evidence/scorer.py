@@ -47,6 +47,7 @@ class EvidenceScorer(Scorer):
         for chunk in _chunks(source):
             features = self.evidence(relation).features(source[chunk], target[chunk])
             scores[chunk] = self.decode(relation, features, self.latent_pairs(relation, source[chunk], target[chunk]))
+        self._score_blank_ends(relation, source, target, scores)
         if not np.isfinite(scores).all():
             raise TrainingError(f"The scores of '{relation}' are not finite. Train the model again.")
         return scores[inverse].reshape(1 if is_directed else 2, -1).mean(axis=0)
@@ -87,6 +88,13 @@ class EvidenceScorer(Scorer):
         order = np.lexsort((best, -scores))[:, :k]
         return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)
 
+    def _score_blank_ends(self, relation: Relation, source: Ints, target: Ints, scores: Floats) -> None:
+        head, (sources, targets) = self.heads[relation], self.evidence(relation).ends
+        blank = ~(sources.is_described[source] & targets.is_described[target])
+        lifts = head.lifts.numpy()
+        lift = torch.from_numpy(sources.lift(lifts[0], source[blank]) + targets.lift(lifts[1], target[blank])).float()
+        scores[blank] = (head.blend_terms(lift, torch.zeros_like(lift)) @ head.blend).numpy()
+
     def _screen(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool) -> Floats:
         head = self.heads[relation]
         rows = self.evidence(relation).screen(nodes, head.screen.numpy(), reverse)
@@ -107,7 +115,7 @@ def _chunks(source: Ints) -> Iterator[slice]:
     """Of about `PAIRS_AT_ONCE` pairs, cut between sources where there is such a place nearby."""
     starts, first = runs(source)[1], 0
     while first < len(source):
-        last = int(starts[min(np.searchsorted(starts, first + PAIRS_AT_ONCE), len(starts) - 1)])
+        last = int(starts[np.searchsorted(starts[:-1], first + PAIRS_AT_ONCE)])
         last = min(last, first + 2 * PAIRS_AT_ONCE)
         yield slice(first, last)
         first = last

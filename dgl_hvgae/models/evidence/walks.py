@@ -143,7 +143,7 @@ def _walk(moves: Moves, path: Ints, source: int, known: Ints, sums: Floats, node
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _summarise(values: Floats, count: int, best: Floats) -> float:
+def _summarise(values: Floats, count: int, best: Floats) -> np.float32:
     """Known links, which `_walk` marks by a negative probability, do not count."""
     total = walk = damped = sharp = paths = np.float32(0)
     for at in range(count):

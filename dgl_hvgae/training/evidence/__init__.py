@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 
 import torch
@@ -39,7 +38,7 @@ def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
     attributes = Attributes(data, coders)
     coded, encoder, device = attributes.coded(data), None, choose_device(config.device)
     if settings.encoder:
-        with torch.cuda.device(device) if device.type == "cuda" else nullcontext(), joined_ranks(device) as ranks:
+        with joined_ranks(device) as ranks:
             encoder = fit_encoder(replace(task, data=coded), settings, config, session, ranks)
     latent = encoder.scorer(coded) if encoder else None
     heads = [HeadTrainer(task, family, attributes, settings, config).fit(latent, session) for family in _families(task)]

@@ -49,7 +49,7 @@ def fit_encoder(
     prepared = {name: values.to(ranks.device) for name, values in encoder.inputs.prepare(data).items()}
     network: nn.Module = encoder.to(ranks.device)
     if ranks.size > 1:
-        ends = (own.source ^ own.target for own in data.links.values())
+        ends = ((own.source ^ own.target).data for own in data.links.values())
         ranks.check_same(repr((config.seed, config.epochs, settings, data, [zlib.crc32(own) for own in ends])))
         network = nn.parallel.DistributedDataParallel(encoder, find_unused_parameters=True)
         session.facts["processes"] = ranks.size
@@ -114,7 +114,7 @@ def _start_from_spectrum(encoder: Encoder, task: Task) -> None:
     for weight in encoder.head.mean.parameters():
         if weight.shape == (ID_WIDTH, encoder.settings.widths[0]):
             weight.mul_(0.1).diagonal().add_(1)
-    for weight in encoder.head.log_std.parameters():
+    for weight in encoder.get_submodule("head.log_std").parameters():
         weight.mul_(0.1)
 
 
@@ -136,4 +136,4 @@ def _loss(latents: Mapping[str, Latent], links: TypedPairs, kl_weight: float) ->
 
 def _rows(latent: Latent, rows: torch.Tensor) -> Latent:
     rows = rows.to(latent.mean.device, torch.int64)
-    return Latent(*(None if part is None else part.index_select(0, rows) for part in latent))
+    return Latent._make(None if part is None else part.index_select(0, rows) for part in latent)

@@ -12,12 +12,13 @@ from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.evidence.blank import LEVELS, lifts_by_level, masked_counts
 from dgl_hvgae.models.evidence.features import PairEvidence, runs
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.head import UNBLENDED, Head
 from dgl_hvgae.models.evidence.recipe import Recipe
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
-from dgl_hvgae.scoring.inner_product import InnerProductScorer
+from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.evidence.folds import Fold, described_links, masked_folds
 from dgl_hvgae.training.evidence.lists import Lists, draw_lists, hidden_matrix, link_slots
@@ -55,29 +56,32 @@ class HeadTrainer:
         self.recipe = Recipe.of(task.data, largest, attributes.words, settings)
         source = task.data.links[largest].both_ways()[0]
         self.slots = link_slots(settings.masked_share * len(source) / len(np.unique(source, return_counts=True)[0]))
-        self.screen: Floats | None = None
+        self.screen: Floats = np.empty(0, np.float32)  # its size is known once the paths are
+        self.masked_counts = np.zeros((2, 2, LEVELS))
 
-    def fit(self, latent: InnerProductScorer | None, session: Session) -> Head:
+    def fit(self, latent: Scorer | None, session: Session) -> Head:
         training = self._training_lists()
         graph = EvidenceGraph(self.task.data, self.attributes)
         held_out = described_links(graph.data, {one: self.task.validation[one] for one in self.relations})
         validation = self._lists(graph, held_out, VALIDATION_LISTS, latent)
-        assert self.screen is not None
         with torch_seed(self.config.seed, "head", self.relations[0]):
             head = Head(self.relations, self.recipe, training.features.shape[-1] - 1, len(self.screen), self.settings)
-        head.screen = torch.from_numpy(self.screen)
+        head.screen, head.lifts = torch.from_numpy(self.screen), torch.from_numpy(lifts_by_level(self.masked_counts))
         self._fit_decoder(head, training, validation, session)
         if latent:
             _fit_blend(head, validation, training.base_rate())
         return head.requires_grad_(False)
 
     def _training_lists(self) -> Lists:
-        parts, left = [], self.settings.lists
+        parts: list[Lists] = []
+        left = self.settings.lists
         for fold in masked_folds(self.task, self.settings.masked_share, self.config.seed, "decoder"):
             graph = EvidenceGraph(fold.data, self.attributes)
             if not parts:
                 self._prune_paths(graph, fold)
             parts.append(self._lists(graph, fold.hidden, min(left, -(-self.settings.lists // FEWEST_FOLDS)), None))
+            for relation in self.relations[:MOST_RELATIONS]:
+                self.masked_counts += masked_counts(self.task.data, fold.data, relation)
             if len(parts) == 1:
                 self.screen = _fit_screen(parts[0], self.screen)
             left -= int((parts[-1].weights[:, 0] > 0).sum())
@@ -93,9 +97,7 @@ class HeadTrainer:
         sizes = np.sqrt([len(self.task.data.links[relation]) for relation in self.relations])
         return [self.relations[at] for at in self.rng.choice(len(sizes), MOST_RELATIONS, False, sizes / sizes.sum())]
 
-    def _lists(
-        self, graph: EvidenceGraph, hidden: Mapping[Relation, Links], most: int, latent: InnerProductScorer | None
-    ) -> Lists:
+    def _lists(self, graph: EvidenceGraph, hidden: Mapping[Relation, Links], most: int, latent: Scorer | None) -> Lists:
         """Their last feature is the latent score."""
         parts, chosen = [], self._chosen()
         for relation in chosen:
@@ -107,7 +109,7 @@ class HeadTrainer:
                 )
                 return torch.cat([evidence.features(source, target), torch.from_numpy(scores)[:, None]], dim=1)
 
-            if self.screen is None:
+            if not len(self.screen):
                 self.screen = evidence.even_screen()
             matrix = hidden_matrix(evidence, hidden[relation])
             parts.append(
@@ -127,7 +129,8 @@ class HeadTrainer:
         nodes, asked_at = runs(hidden.row[chosen])
         walked = evidence.walked(nodes, asked_at, hidden.col[chosen])
         lifts = hidden.shape[1] * walked.values[:, :, 0] / np.repeat(walked.total + 1e-30, np.diff(asked_at), axis=0)
-        kept, so_far = [], np.ones((len(lifts), 1))
+        kept: list[int] = []
+        so_far = np.ones((len(lifts), 1))
         for _ in range(self.settings.max_paths):
             gains = np.log(so_far + lifts).sum(axis=0)
             gains[kept] = -np.inf

@@ -79,7 +79,7 @@ def draw_lists(
 
     A node with neither links nor attributes is no rival, just as it is no answer.
     """
-    can_ask, can_answer = map(evidence.graph.data.is_described, evidence.relation.ends())
+    can_ask, can_answer = (end.is_described for end in evidence.ends)
     has_links = np.diff(hidden.indptr) > 0
     groups = np.flatnonzero(has_links), np.flatnonzero(~has_links & can_ask)
     busy = min(most, len(groups[0]))

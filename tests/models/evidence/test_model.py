@@ -71,6 +71,16 @@ def test_a_node_with_attributes_and_no_link_is_suggested_to_its_group():
     assert sum(int(user.removeprefix("user")) % 6 == 0 for user in users) >= 8
 
 
+def test_a_blank_node_counts_as_an_average_one():
+    data, rng = planted(attributes=False), np.random.default_rng(0)
+    fans = rng.choice(120, 80, replace=False)
+    likes = np.append(data.links[LIKES].source, fans), np.append(data.links[LIKES].target, np.full(80, 5))
+    model = fit(dataset({"user": 121, "item": 91}, {LIKES: likes}))
+    assert model.predict(sources="user120", top_k=1)["target"].item() == "item5"
+    scores = model.scorer.pairs(LIKES, np.zeros(91, int), np.arange(91))
+    assert np.median(scores[:90]) < scores[90] < np.median(scores[:90:6])
+
+
 def test_weights_tell_strong_links_from_noise():
     data, rng = planted(users=240, attributes=False), np.random.default_rng(0)
     viewer, viewed = np.repeat(np.arange(240), 18), rng.integers(90, size=240 * 18)
