@@ -1,25 +1,30 @@
-"""The default model on real graphs: beside PyG's recipe, and without each kind of evidence.
+"""The default model on real graphs: beside its peers, and without each kind of evidence.
 
-python -m benchmarks.default_model speed hetionet movielens lastfm aminer-hetgnn
+python -m benchmarks.default_model peers hetionet movielens lastfm aminer-hetgnn
 python -m benchmarks.default_model ablation hetionet cora
 """
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import click
 import numpy as np
-from pyarrow import csv
+import pandas as pd
+import pyarrow as pa
 
 import dgl_hvgae as hv
 from benchmarks.everything.commands import run_python
-from benchmarks.generate import edge_table
+from benchmarks.probabilities import ENDS, edge_table
 from benchmarks.recipe import train_recipe
+from dgl_hvgae.evaluation.baselines import BASELINES, Tuner
+from dgl_hvgae.evaluation.baselines.product import ProductScorer
+from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.candidates import excluded_pairs
+from dgl_hvgae.scoring.scorer import Scorer
 
+TOP_K = 20
 TARGETS = {"hetionet": "binds", "movielens": "rates", "lastfm": "plays", "aminer-hetgnn": "written_by"}
 ABLATIONS = {
     "all": {},
@@ -37,25 +42,53 @@ def main() -> None:
     pass
 
 
-def _bare(name: str) -> tuple[Dataset, Relation]:
-    """A built-in graph's links alone, as an edge table lists them."""
-    data = hv.load_dataset(name)
-    links = {relation: Links(*own.both_ways()[:2]) for relation, own in data.links.items()}
-    return replace(data, links=links), data.relation(TARGETS[name])
+def _ndcg(top: pd.DataFrame, removed: pd.DataFrame) -> float:
+    hits, wanted = top.merge(removed, on=ENDS), removed.groupby("source").size()
+    gain = (1 / np.log2(1 + hits["rank"])).groupby(hits.source).sum().reindex(wanted.index, fill_value=0)
+    return float((gain / np.cumsum(1 / np.log2(2 + np.arange(TOP_K)))[wanted.clip(upper=TOP_K) - 1]).mean())
+
+
+def _top(scorer: Scorer, data: Dataset, relation: Relation, sources: Ints) -> pd.DataFrame:
+    best = scorer.top_k(relation, sources, TOP_K, excluded_pairs(data, relation)[sources])[0]
+    row, place = np.nonzero(best >= 0)
+    ends = (
+        data.nodes[name].ids.take(own)
+        for name, own in zip(relation.ends(), (sources[row], best[row, place]), strict=True)
+    )
+    return pd.DataFrame({**{end: ids.to_pylist() for end, ids in zip(ENDS, ends, strict=True)}, "rank": place + 1})
+
+
+def _baselines(data: Dataset, relation: Relation) -> dict[str, Scorer]:
+    """Each tuned on an inner split, and then fitted to all given links."""
+    tuner = Tuner(hv.split_dataset(data, hv.SplitConfig(), [relation]))
+    tuned = {name: tuner.fit(name, relation) for name in BASELINES}
+    return {name: ProductScorer(BASELINES[name].factors(data, relation, own[1])) for name, own in tuned.items() if own}
 
 
 @main.command()
 @click.argument("graphs", nargs=-1, type=click.Choice(list(TARGETS)))
-def speed(graphs: tuple[str, ...]) -> None:
-    """`train` plus `predict` as two commands, beside the recipe's 300 epochs with no imports or prediction."""
+@click.option("--seed", default=0, help="Of the removed tenth.")
+def peers(graphs: tuple[str, ...], seed: int) -> None:
+    """NDCG@20 on a removed tenth of the links, and `train` plus `predict` beside the recipe's 300 epochs alone."""
     for name in graphs:
-        data, relation = _bare(name)
+        table = edge_table(hv.load_dataset(name))
+        is_removed = (table.relation == TARGETS[name]) & (np.random.default_rng(seed).random(len(table)) < 0.1)
         with tempfile.TemporaryDirectory() as folder:
-            csv.write_csv(edge_table(data), Path(folder) / "edges.csv")
-            lines = f"train edges.csv -o run --target {relation.name}", "predict run --top-k 20 -o top.csv"
+            table[~is_removed].to_csv(Path(folder) / "edges.csv", index=False)
+            lines = f"train edges.csv -o run --target {TARGETS[name]}", f"predict run --top-k {TOP_K} -o top.parquet"
             ours = [run_python(["-m", "hvgae_cli", *line.split()], Path(folder), {}).seconds for line in lines]
-            peer = train_recipe(hv.load_dataset(Path(folder) / "edges.csv"), relation)[1]
-        click.echo(f"{name}: {ours[0]:.1f} + {ours[1]:.1f} s; PyG {peer:.1f} s; ours/PyG {sum(ours) / peer:.2f}")
+            tops = {"hvgae": pd.read_parquet(Path(folder) / "top.parquet")}
+            data = hv.load_dataset(Path(folder) / "edges.csv")
+        relation, removed = data.relation(TARGETS[name]), table[is_removed]
+        source, target = (
+            data.nodes[own].rows(pa.array(list(removed[end]))) for own, end in zip(relation.ends(), ENDS, strict=True)
+        )
+        removed = removed[(source >= 0) & (target >= 0)]
+        recipe, seconds = train_recipe(data, relation)
+        for title, scorer in {"PyG": recipe, **_baselines(data, relation)}.items():
+            tops[title] = _top(scorer, data, relation, np.unique(source[source >= 0]))
+        click.echo(f"{name}: " + ", ".join(f"{title} {_ndcg(top, removed):.3f}" for title, top in tops.items()))
+        click.echo(f"  {ours[0]:.1f} + {ours[1]:.1f} s; PyG {seconds:.1f} s; ratio {sum(ours) / seconds:.2f}")
 
 
 @main.command()
