@@ -16,7 +16,7 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.model import EvidenceModel
-from dgl_hvgae.models.evidence.paths import Path, paths_for, steps_for
+from dgl_hvgae.models.evidence.paths import BUNDLE, Path, paths_for, steps_for
 from dgl_hvgae.models.evidence.scorer import EvidenceScorer
 from dgl_hvgae.scoring.scorer import Scorer
 
@@ -76,11 +76,15 @@ class Explainer:
             paths = paths_for(self._steps)[:MOST_TYPED_PATHS]
             return {path: self._trails.walks(path, source, target).strength[:, 0] for path in paths}
         weights = {kind: values for kind, values in effects.items() if not isinstance(kind, str)}
-        if LINEAR_MODELS in effects:  # they weigh the source's links by the neighbours that those share with the target
-            own = self._steps[0]
-            shared = own, own.back(), own
-            weights[shared] = weights.get(shared, 0) + effects[LINEAR_MODELS]
+        for path in self._read_by_linear_models() if LINEAR_MODELS in effects else ():
+            weights[path] = weights.get(path, 0) + effects[LINEAR_MODELS]
         return weights
+
+    def _read_by_linear_models(self) -> list[Path]:
+        """The neighbours that the source's links share with the target, and the pair's other relations of a bundle."""
+        own = self._steps[0]
+        across = [(step,) for step in self._steps if step.kind == BUNDLE and step.relation == own.relation]
+        return [(own, own.back(), own), *(path for path in across if not path[0].reverse)]
 
     def _why(self, source: Ints, target: Ints) -> list[str]:
         effects = self._effects(source, target)

@@ -24,7 +24,22 @@ Effects = dict[Path | str, Floats]  # for each pair
 
 
 def feature_effects(scorer: EvidenceScorer, relation: Relation, source: Ints, target: Ints) -> Effects:
-    """For the default model. An undirected pair's score is the mean of its two directions, and so are its effects."""
+    """For the default model. A pair with an end that has neither links nor attributes is scored by degree alone."""
+    effects, data = _both_ways(scorer, relation, source, target), scorer.graph.data
+    sources, targets = scorer.evidence(relation).ends
+    blank = np.flatnonzero(~(sources.is_described[source] & targets.is_described[target]))
+    if len(blank):
+        for values in effects.values():
+            values[blank] = 0
+        rivals = np.column_stack([target[blank], np.tile(_ordinary_targets(data, relation), (len(blank), 1))])
+        scores = scorer.pairs(relation, source[blank].repeat(rivals.shape[1]), rivals.ravel()).reshape(rivals.shape)
+        by_degree = effects.setdefault(KIND_NAMES[features.DEGREES], np.zeros(len(source), np.float32))
+        by_degree[blank] = scores[:, 0] - np.median(scores[:, 1:], axis=1)
+    return effects
+
+
+def _both_ways(scorer: EvidenceScorer, relation: Relation, source: Ints, target: Ints) -> Effects:
+    """An undirected pair's score is the mean of its two directions, and so are its effects."""
     effects = _one_way(scorer, relation, source, target)
     if scorer.graph.data.links[relation].directed:
         return effects

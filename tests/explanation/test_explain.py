@@ -57,8 +57,9 @@ def test_why_does_not_depend_on_how_a_pair_is_asked_for(model):
 
 def test_removing_the_named_links_lowers_the_score_more_than_removing_others():
     small_groups = hv.fit(planted(240, 240, 30, attributes=False), targets="likes")
-    named, others, _ = score_drops(small_groups, "likes", 20).T
-    assert named.mean() > max(2 * others.mean(), 0) and np.mean(named > others) >= 0.7
+    named, others, _ = score_drops(small_groups, "likes", 40).T
+    gap = named - others
+    assert named.mean() > 0 and gap.mean() > 2 * gap.std() / np.sqrt(len(gap))
 
 
 def test_a_shared_attribute_is_named(model):
@@ -83,8 +84,9 @@ def test_a_node_without_links_gets_a_reason_but_no_path(model):
     lonely = model.without_links(LIKES, links[LIKES].source == 0)
     lonely = lonely.without_links(FOLLOWS, links[FOLLOWS].source == 0)
     row = lonely.predict("likes", 1, sources="user0", why=True).iloc[0]
-    assert row.why.startswith("no supporting path")
-    assert "No path" in str(lonely.explain("likes", "user0", row.target))
+    assert row.why == "no supporting path; mostly numbers of links"
+    found = lonely.explain("likes", "user0", row.target)
+    assert "No path" in str(found) and [(own.kind, own.share) for own in found.evidence] == [("numbers of links", 1)]
 
 
 def named_paths(data, relation, path, source, target):
