@@ -14,7 +14,7 @@ SUITABLE := import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))
 demo: $(VENV)/.installed
 	$(BIN)/hvgae train example -o demo/run --target uses --force
 	$(BIN)/hvgae eval demo/run
-	$(BIN)/hvgae predict demo/run --source 'Simple apple tart' --top-k 5 --why
+	$(BIN)/hvgae predict demo/run --source 'Rustic tofu dumplings' --top-k 3 --why
 	$(BIN)/hvgae report demo/run -o demo/report.html
 
 # Two workers share the cores, so idle OpenMP threads must sleep and not spin.

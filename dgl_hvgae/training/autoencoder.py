@@ -17,7 +17,6 @@ from dgl_hvgae.nn import Latent, MessageSchema
 from dgl_hvgae.nn.features import FeatureDict
 from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.loop import torch_seed
-from dgl_hvgae.training.memory import GB
 from dgl_hvgae.training.mini_batch import MiniBatchTrainer
 from dgl_hvgae.training.plan import plan_training
 from dgl_hvgae.training.ranks import joined_ranks
@@ -35,7 +34,7 @@ def fit(task: Task, config: TrainConfig, session: Session) -> AutoencoderModel:
         encoder.inputs.fit(data)
         prepared = {name: values.to(device) for name, values in encoder.inputs.prepare(data).items()}
         encoder, graph = encoder.to(device), schema.graph(data)
-        session.facts.update(batching=plan.batching, estimated_gb=round(plan.needed / GB, 2), device=device.type)
+        session.facts.update(plan.facts(ranks))
         if plan.batching == "mini-batch":
             session.facts["processes"] = ranks.size
             MiniBatchTrainer(encoder, graph, prepared, task, config, ranks).fit(session)

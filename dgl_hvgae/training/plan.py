@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.models.autoencoder.footprint import Footprint
-from dgl_hvgae.training.memory import Memory
+from dgl_hvgae.training.memory import GB, Memory
 from dgl_hvgae.training.ranks import Ranks
 
 NARROWER = "smaller options widths, heads or id_width"
@@ -14,6 +14,10 @@ NARROWER = "smaller options widths, heads or id_width"
 class Plan(NamedTuple):
     batching: str
     needed: float  # bytes
+
+    def facts(self, ranks: Ranks) -> dict[str, float | str]:
+        gigabytes = float(f"{self.needed / GB:.2g}")
+        return {"batching": self.batching, "estimated_gb": gigabytes, "device": ranks.device.type}
 
 
 def plan_training(footprint: Footprint, config: TrainConfig, ranks: Ranks) -> Plan:

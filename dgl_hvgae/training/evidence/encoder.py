@@ -23,7 +23,6 @@ from dgl_hvgae.nn import Latent, MessageSchema
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.evidence.steps import FANOUT, STEP_LINKS, BlockSteps, FoldSteps, TypedPairs
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
-from dgl_hvgae.training.memory import GB
 from dgl_hvgae.training.pairs import Numbering
 from dgl_hvgae.training.plan import plan_training
 from dgl_hvgae.training.ranks import Ranks, SharedCheckpoints
@@ -42,7 +41,7 @@ def fit_encoder(
     data, schema, shape = task.data, MessageSchema.of(task.data), _shape(task, settings)
     inputs = node_inputs(data, True)
     plan = plan_training(Footprint(data, inputs, schema, shape), config, ranks)
-    session.facts.update(batching=plan.batching, estimated_gb=round(plan.needed / GB, 2), device=ranks.device.type)
+    session.facts.update(plan.facts(ranks))
     with torch_seed(config.seed, "weights"):
         encoder = Encoder(inputs, schema, shape)
     _start_from_spectrum(encoder, task)
