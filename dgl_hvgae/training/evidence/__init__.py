@@ -23,7 +23,7 @@ from dgl_hvgae.training.memory import Memory
 from dgl_hvgae.training.ranks import joined_ranks
 from dgl_hvgae.training.session import Session
 
-BYTES_PER_LINK, BYTES_PER_NODE = 150, 1500
+BYTES_PER_LINK, BYTES_PER_NODE = 150, 500
 
 
 def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
@@ -50,9 +50,11 @@ def _check_memory(data: Dataset, coders: Mapping[str, AttributeCoder], settings:
     """For the decoder's stage. The encoder plans its own."""
     nodes, links = (sum(map(len, part.values())) for part in (data.nodes, data.links))
     smoothed = (len(SMOOTHING_ROUNDS) + 3) * 4 * sum(coder.basis.shape[1] for coder in coders.values())
-    remedy = "Try --option attributes=false." if coders else "Try a machine with more, or fewer relations."
-    memory = Memory.of(torch.device("cpu"), settings.memory_gb)
-    memory.require(BYTES_PER_LINK * links + (BYTES_PER_NODE + smoothed) * nodes, "Measuring the evidence", remedy)
+    per_node = {"attributes": smoothed, "linear": settings.linear * 500, "encoder": settings.encoder * 500}
+    needed = BYTES_PER_LINK * links + (BYTES_PER_NODE + sum(per_node.values())) * nodes
+    dearest = max(per_node, key=per_node.__getitem__)
+    remedy = f"Try --option {dearest}=false." if per_node[dearest] else "Try a machine with more."
+    Memory.of(torch.device("cpu"), settings.memory_gb).require(needed, "Measuring the evidence", remedy)
 
 
 def _families(task: Task) -> list[list[Relation]]:

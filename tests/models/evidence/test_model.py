@@ -123,5 +123,5 @@ def test_a_bad_option_is_named(options):
 
 
 def test_evidence_that_cannot_fit_in_memory_is_refused():
-    with pytest.raises(hv.HvgaeError, match=r"needs about .* GB.*attributes=false"):
+    with pytest.raises(hv.HvgaeError, match=r"needs about .* GB.*--option linear=false"):
         fit(planted(), memory_gb=1e-4)
