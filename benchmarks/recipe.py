@@ -12,7 +12,6 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 
 WIDTH = 64
-SUPERVISED_SHARE = 0.3  # of the target's links, which then carry no message
 EdgeType = tuple[str, str, str]
 
 
@@ -41,8 +40,8 @@ def _edges(data: Dataset) -> dict[EdgeType, torch.Tensor]:
 def train_recipe(data: Dataset, relation: Relation, epochs: int = 300) -> tuple[InnerProductScorer, float]:
     """The trained scorer, and the seconds that the epochs alone took."""
     torch.manual_seed(0)
-    is_supervised = np.random.default_rng(0).random(len(data.links[relation])) < SUPERVISED_SHARE
-    edges, links = _edges(data.keeping({relation: ~is_supervised})), data.links[relation].select(is_supervised)
+    # Every link carries messages and is supervised. A fixed 30% kept apart for supervision ranks far worse.
+    edges, links = _edges(data), data.links[relation]
     network = Recipe({name: len(nodes) for name, nodes in data.nodes.items()}, list(edges))
     optimizer = torch.optim.Adam(network.parameters(), 0.01, fused=True)
     source, target = (torch.from_numpy(end).long() for end in (links.source, links.target))
@@ -58,4 +57,4 @@ def train_recipe(data: Dataset, relation: Relation, epochs: int = 300) -> tuple[
         optimizer.step()
     seconds = time.perf_counter() - start
     with torch.no_grad():
-        return InnerProductScorer({name: own.numpy() for name, own in network(_edges(data)).items()}), seconds
+        return InnerProductScorer({name: own.numpy() for name, own in network(edges).items()}), seconds
