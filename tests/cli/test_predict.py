@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from tests.graphs import planted, random_pairs
@@ -95,5 +96,5 @@ def test_newer_tables_bring_new_nodes_and_links(hvgae, tmp_path):
 
 def test_embed_writes_every_node(hvgae, planted_run, planted_model, tmp_path):
     hvgae("embed -o vectors.parquet", planted_run)
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "vectors.parquet"), planted_model.embed())
+    pd.testing.assert_frame_equal(pq.read_table(tmp_path / "vectors.parquet").to_pandas(), planted_model.embed())
     assert "Did you mean 'user'?" in hvgae("embed --type users", planted_run, fails=True).stderr
