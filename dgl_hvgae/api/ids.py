@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Ints
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 Ids = str | int | Iterable[Any]
 ENDS = ("source", "target")
+MOST_NAMES_SHOWN = 5
 
 
 def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
@@ -84,4 +86,12 @@ def _remedy(data: Dataset, node_type: str, value: str) -> str:
     if other is not None:
         return f"It is an id of the type {other}, so check which end is which."
     otherwise = f"Ids look like {nodes.ids[0].as_py()!r}. For nodes that are new since training, use --data."
-    return near_miss(nodes, value) or otherwise
+    return near_miss(nodes, value) or _named_alike(nodes, value) or otherwise
+
+
+def _named_alike(nodes: Nodes, value: str) -> str | None:
+    if nodes.names is None or not any(map(str.isalpha, value)):
+        return None
+    rows = pc.indices_nonzero(pc.match_substring(nodes.names, value, ignore_case=True))[:MOST_NAMES_SHOWN].to_pylist()
+    found = ", ".join(f"{nodes.ids[row].as_py()!r} is {nodes.names[row].as_py()!r}" for row in rows)
+    return f"Among the display names, {found}." if rows else None

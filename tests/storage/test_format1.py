@@ -30,3 +30,8 @@ def test_a_run_answers_as_it_did(run):
         np.testing.assert_allclose(scored.score, expected.score, rtol=1e-4, atol=1e-4)
         np.testing.assert_allclose(scored.probability, expected.probability, rtol=1e-2, atol=1e-3)
     assert model.evaluate(baselines=False, audit=False).overall["test_links"] == 10
+
+
+def test_a_part_of_a_stored_name_leads_to_its_id():
+    with pytest.raises(hv.HvgaeError, match="'017' is 'Film 17'"):
+        hv.load_model(STORED / "runs" / "h-gvae").predict(targets="film 17")
