@@ -18,7 +18,7 @@ from tests.scorers import TableScorer
 
 SIZES = {"user": 300, "item": 200, "tag": 100}
 PAIRS = random_pairs(300, 200, 1500)
-needs_data = pytest.mark.skipif("HVGAE_DATA_MIRROR" not in os.environ, reason="the built-in data is not at hand")
+needs_data = pytest.mark.skipif(not os.environ.get("HVGAE_DATA_MIRROR"), reason="the built-in data is not at hand")
 
 
 def checks(data, targets=()):
