@@ -14,7 +14,7 @@ import pyarrow as pa
 
 import dgl_hvgae as hv
 from benchmarks.everything.commands import run_python
-from benchmarks.probabilities import ENDS, edge_table
+from benchmarks.probabilities import ENDS, given_and_missing
 from benchmarks.recipe import train_recipe
 from dgl_hvgae.evaluation.baselines import BASELINES, Tuner
 from dgl_hvgae.evaluation.baselines.product import ProductScorer
@@ -71,15 +71,14 @@ def _baselines(data: Dataset, relation: Relation) -> dict[str, Scorer]:
 def peers(graphs: tuple[str, ...], seed: int) -> None:
     """NDCG@20 on a removed tenth of the links, and `train` plus `predict` beside the recipe's 300 epochs alone."""
     for name in graphs:
-        table = edge_table(hv.load_dataset(name))
-        is_removed = (table.relation == TARGETS[name]) & (np.random.default_rng(seed).random(len(table)) < 0.1)
+        given, removed = given_and_missing(name, TARGETS[name], seed)
         with tempfile.TemporaryDirectory() as folder:
-            table[~is_removed].to_csv(Path(folder) / "edges.csv", index=False)
+            given.to_csv(Path(folder) / "edges.csv", index=False)
             lines = f"train edges.csv -o run --target {TARGETS[name]}", f"predict run --top-k {TOP_K} -o top.parquet"
             ours = [run_python(["-m", "hvgae_cli", *line.split()], Path(folder), {}).seconds for line in lines]
             tops = {"hvgae": pd.read_parquet(Path(folder) / "top.parquet")}
             data = hv.load_dataset(Path(folder) / "edges.csv")
-        relation, removed = data.relation(TARGETS[name]), table[is_removed]
+        relation = data.relation(TARGETS[name])
         source, target = (
             data.nodes[own].rows(pa.array(list(removed[end]))) for own, end in zip(relation.ends(), ENDS, strict=True)
         )

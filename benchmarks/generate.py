@@ -105,18 +105,19 @@ def film_graph(scale: int, seed: int = 0) -> Dataset:
 
 
 def edge_table(data: Dataset) -> pa.Table:
-    """The five-column table that `hvgae preprocess` reads."""
+    """The five-column table that `hvgae preprocess` reads. An undirected link is listed both ways."""
     return pa.concat_tables(
         pa.table(
             {
-                "source_type": pa.repeat(relation.source_type, len(links)),
-                "source": data.nodes[relation.source_type].ids.take(links.source),
-                "relation": pa.repeat(relation.name, len(links)),
-                "target_type": pa.repeat(relation.target_type, len(links)),
-                "target": data.nodes[relation.target_type].ids.take(links.target),
+                "source_type": pa.repeat(relation.source_type, len(source)),
+                "source": data.nodes[relation.source_type].ids.take(source),
+                "relation": pa.repeat(relation.name, len(source)),
+                "target_type": pa.repeat(relation.target_type, len(source)),
+                "target": data.nodes[relation.target_type].ids.take(target),
             }
         )
         for relation, links in data.links.items()
+        for source, target, _ in [links.both_ways()]
     )
 
 

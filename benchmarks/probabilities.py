@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 import dgl_hvgae as hv
+from benchmarks.generate import edge_table
 from dgl_hvgae.config import DEFAULT_MODEL
 from dgl_hvgae.evaluation.calibration import DEFAULT_MISSING_SHARE
 from dgl_hvgae.evaluation.queries import HeldOut
 from dgl_hvgae.evaluation.ranks import rank_answers
 from dgl_hvgae.evaluation.trust import CHECKED_COVERAGE, Leaders, Trust
-from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.scoring.candidates import excluded_pairs
 from dgl_hvgae.scoring.scorer import blocks
@@ -23,17 +23,11 @@ from dgl_hvgae.scoring.scorer import blocks
 ENDS = ["source", "target"]
 
 
-def edge_table(data: Dataset) -> pd.DataFrame:
-    """Without weights, times or attributes."""
-    tables = []
-    for relation, links in data.links.items():
-        source, target = (
-            data.nodes[node_type].ids.take(rows).to_pylist()
-            for node_type, rows in zip(relation.ends(), links.both_ways(), strict=False)
-        )
-        types = {"source_type": relation.source_type, "target_type": relation.target_type}
-        tables.append(pd.DataFrame({"source": source, "target": target, "relation": relation.name, **types}))
-    return pd.concat(tables, ignore_index=True)
+def given_and_missing(source: str, relation: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A plain edge table without a random tenth of one relation, and that tenth."""
+    edges = edge_table(hv.load_dataset(source)).to_pandas()
+    is_missing = (edges.relation == relation) & (np.random.default_rng(seed).random(len(edges)) < DEFAULT_MISSING_SHARE)
+    return edges[~is_missing], edges[is_missing]
 
 
 def coverage(model: hv.TrainedModel, source: np.ndarray, target: np.ndarray) -> dict[str, float]:
@@ -80,9 +74,7 @@ def on_test_links(model: hv.TrainedModel) -> dict[str, float]:
 @click.option("--model", "name", default=DEFAULT_MODEL, show_default=True)
 @click.option("--seed", default=1, show_default=True, help="Which links are missing.")
 def main(source: str, relation: str, name: str, seed: int) -> None:
-    edges = edge_table(hv.load_dataset(source))
-    is_missing = (edges.relation == relation) & (np.random.default_rng(seed).random(len(edges)) < DEFAULT_MISSING_SHARE)
-    given, missing = edges[~is_missing], edges[is_missing]
+    given, missing = given_and_missing(source, relation, seed)
     model = hv.fit(given, name, targets=relation, seed=seed)
 
     top = model.predict(top_k=20)

@@ -26,8 +26,7 @@ Effects = dict[Path | str, Floats]  # for each pair
 def feature_effects(scorer: EvidenceScorer, relation: Relation, source: Ints, target: Ints) -> Effects:
     """For the default model. A pair with an end that has neither links nor attributes is scored by degree alone."""
     effects, data = _both_ways(scorer, relation, source, target), scorer.graph.data
-    sources, targets = scorer.evidence(relation).ends
-    blank = np.flatnonzero(~(sources.is_described[source] & targets.is_described[target]))
+    blank = np.flatnonzero(scorer.evidence(relation).has_blank_end(source, target))
     if len(blank):
         for values in effects.values():
             values[blank] = 0
@@ -80,9 +79,7 @@ def _decoder_inputs(
     nodes, asker = np.unique(source, return_inverse=True)
     ordinary = pair_keys(nodes[:, None], _ordinary_targets(scorer.graph.data, relation))
     keys, positions = np.unique(np.append(pair_keys(source, target), ordinary), return_inverse=True)
-    pairs = key_pairs(keys)
-    latent = torch.from_numpy(scorer.latent_pairs(relation, *pairs))
-    inputs = torch.cat([scorer.evidence(relation).features(*pairs), latent[:, None]], dim=1)
+    inputs = scorer.evidence(relation).features_and_latent(*key_pairs(keys), scorer.latent)
     medians = inputs[positions[len(source) :]].unflatten(0, ordinary.shape).median(dim=1).values
     return inputs[positions[: len(source)]], medians[asker]
 

@@ -64,10 +64,7 @@ class Dataset:
 
     def adjacency(self, relation: Relation, weighted: bool = False) -> sp.csr_matrix:
         """Sources by targets, float32; symmetric if undirected."""
-        links = self.links[relation]
-        source, target, positions = links.both_ways()
-        values = links.weight[positions] if weighted and links.weight is not None else np.ones(len(source), np.float32)
-        return sp.csr_matrix((values, (source, target)), shape=self.shape(relation))
+        return self.links[relation].matrix(self.shape(relation), weighted)
 
     def degree(self, node_type: str) -> Ints:
         """Each node's number of links, over all relations."""

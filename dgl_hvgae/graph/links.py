@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
+import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask, key_pairs, pair_keys
 
@@ -50,6 +51,16 @@ class Links:
             np.concatenate([self.target, self.source[back]]),
             np.concatenate([positions, back]),
         )
+
+    def matrix(self, shape: tuple[int, int], weighted: bool = False) -> sp.csr_matrix:
+        """Sources by targets, float32; symmetric if undirected."""
+        source, target, positions = self.both_ways()
+        values = self.weight[positions] if weighted and self.weight is not None else np.ones(len(source), np.float32)
+        return sp.csr_matrix((values, (source, target)), shape=shape)
+
+    def degrees(self, shape: tuple[int, int]) -> list[Ints]:
+        """Of the sources, and of the targets."""
+        return [np.bincount(end, minlength=size) for end, size in zip(self.both_ways()[:2], shape, strict=True)]
 
 
 def merge_links(

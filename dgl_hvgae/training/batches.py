@@ -1,7 +1,7 @@
 """Batches of links, each with its negatives and the sampled blocks that encode their ends."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +11,10 @@ import torch
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Ints, Mask, find_sorted, pair_keys
+from dgl_hvgae.graph.dataset import Copy
 from dgl_hvgae.graph.negatives import Pairs
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.nn import MessageSchema
 from dgl_hvgae.nn.blocks import NodeRows, sample_block
 from dgl_hvgae.nn.wiring import EdgeType
 from dgl_hvgae.training.pairs import TrainingPairs
@@ -29,6 +32,12 @@ class Batch:
     def to(self, *_: Any, **__: Any) -> "Batch":
         """DGL's loader moves every batch to its device. Ours stay: the layers read a block's edges on the CPU."""
         return self
+
+
+def revealing_edge_types(schema: MessageSchema, relations: Iterable[Relation], copies: Iterable[Copy]) -> set[EdgeType]:
+    """Those that carry `relations`, either way, or a copy of them."""
+    revealing = [*relations, *(copy.other for copy in copies)]
+    return {schema.routes[relation, reverse][0] for relation in revealing for reverse in (False, True)}
 
 
 class LinkSampler(dgl.dataloading.Sampler):

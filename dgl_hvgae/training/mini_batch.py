@@ -17,7 +17,7 @@ from dgl_hvgae.nn import record_degrees, sampled_loss
 from dgl_hvgae.nn.features import FeatureDict, take_rows
 from dgl_hvgae.nn.products import pair_dots
 from dgl_hvgae.training.adam import Adam
-from dgl_hvgae.training.batches import Batch, LinkSampler, load_batches
+from dgl_hvgae.training.batches import Batch, LinkSampler, load_batches, revealing_edge_types
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
 from dgl_hvgae.training.objective import Objective
 from dgl_hvgae.training.ranks import Ranks, SharedCheckpoints
@@ -40,8 +40,7 @@ class MiniBatchTrainer:
         checksum = zlib.crc32((pairs.source ^ pairs.target).data)
         ranks.check_same(repr((config.seed, config.epochs, settings, graph, checksum)))
         record_degrees(graph)
-        revealing = [*self.objective.relations, *(copy.other for copy in task.copies)]
-        self.revealing = {encoder.schema.routes[own, reverse][0] for own in revealing for reverse in (False, True)}
+        self.revealing = revealing_edge_types(encoder.schema, self.objective.relations, task.copies)
         self.own_batch = math.ceil(min(settings.batch_size, len(pairs) / FEWEST_BATCHES) / ranks.size)
         self.steps = min(max(len(pairs) // (self.own_batch * ranks.size), 1), settings.epoch_batches)
         self.network = nn.parallel.DistributedDataParallel(encoder) if ranks.size > 1 else encoder

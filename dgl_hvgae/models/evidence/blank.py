@@ -27,8 +27,7 @@ class End(NamedTuple):
     @classmethod
     def both(cls, data: Dataset, relation: Relation) -> list["End"]:
         ends = []
-        for node_type, rows in zip(relation.ends(), data.links[relation].both_ways(), strict=False):
-            degree = np.bincount(rows, minlength=len(data.nodes[node_type]))
+        for node_type, degree in zip(relation.ends(), data.links[relation].degrees(data.shape(relation)), strict=True):
             level = (LEVELS_PER_DOUBLING * np.log2(1 + degree)).astype(np.int8)
             ends.append(cls(degree, data.is_described(node_type), level, (1 + degree) / (1 + degree.mean())))
         return ends
@@ -39,9 +38,9 @@ class End(NamedTuple):
 
 def masked_counts(whole: Dataset, masked: Dataset, relation: Relation) -> Floats:
     """(2, ends, LEVELS): the links that masking took from nodes of each level, and what their sizes would suggest."""
-    counts = np.zeros((2, 2, LEVELS))
-    for at, (before, end) in enumerate(zip(End.both(whole, relation), End.both(masked, relation), strict=True)):
-        taken, size = (own * end.is_described for own in (before.degree - end.degree, end.size))
+    counts, degrees = np.zeros((2, 2, LEVELS)), whole.links[relation].degrees(whole.shape(relation))
+    for at, (before, end) in enumerate(zip(degrees, End.both(masked, relation), strict=True)):
+        taken, size = (own * end.is_described for own in (before - end.degree, end.size))
         counts[:, at] = [np.bincount(end.level, own, LEVELS) for own in (taken, size * taken.sum() / (size.sum() or 1))]
     return counts
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.across import SparseScores
 from dgl_hvgae.models.evidence.attributes import SMOOTHING_ROUNDS, cross_dots
@@ -18,7 +18,7 @@ from dgl_hvgae.models.evidence.linear import LinearModel, ease, is_wide, kernel_
 from dgl_hvgae.models.evidence.paths import Step, backwards
 from dgl_hvgae.models.evidence.recipe import Recipe
 from dgl_hvgae.models.evidence.walks import MEASURES, TINY, Moves, Walked, add_walks, pack, walk_to
-from dgl_hvgae.scoring.scorer import blocks
+from dgl_hvgae.scoring.scorer import Scorer, blocks
 
 FAINTEST_WALK = 1e-6
 LATEST_SHARES = (0.05, 0.25)  # of a relation's links
@@ -91,6 +91,14 @@ class PairEvidence:
             per_source[row],
         ]
         return torch.cat(columns, dim=1)
+
+    def features_and_latent(self, source: Ints, target: Ints, latent: Scorer | None) -> torch.Tensor:
+        """`features`, with the latent score as a last column; 0 without an encoder."""
+        scores = latent.pairs(self.relation, source, target) if latent else np.zeros(len(source), np.float32)
+        return torch.cat([self.features(source, target), torch.from_numpy(scores)[:, None]], dim=1)
+
+    def has_blank_end(self, source: Ints, target: Ints) -> Mask:
+        return ~(self.ends[0].is_described[source] & self.ends[1].is_described[target])
 
     def walked(self, nodes: Ints, asked_at: Ints, target: Ints) -> Walked:
         return walk_to(

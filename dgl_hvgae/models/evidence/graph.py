@@ -50,10 +50,7 @@ class EvidenceGraph:
         links = self.data.links[relation]
         if links.time is not None and len(links):
             links = links.select(links.time >= np.quantile(links.time, 1 - share))
-        return [
-            np.bincount(end, minlength=size)
-            for end, size in zip(links.both_ways(), self.data.shape(relation), strict=False)
-        ]
+        return links.degrees(self.data.shape(relation))
 
     def across(self, relation: Relation) -> AcrossRelations:
         ends = unnamed(relation)

@@ -89,8 +89,8 @@ class EvidenceScorer(Scorer):
         return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)
 
     def _score_blank_ends(self, relation: Relation, source: Ints, target: Ints, scores: Floats) -> None:
-        head, (sources, targets) = self.heads[relation], self.evidence(relation).ends
-        blank = ~(sources.is_described[source] & targets.is_described[target])
+        head, evidence = self.heads[relation], self.evidence(relation)
+        blank, (sources, targets) = evidence.has_blank_end(source, target), evidence.ends
         lifts = head.lifts.numpy()
         lift = torch.from_numpy(sources.lift(lifts[0], source[blank]) + targets.lift(lifts[1], target[blank])).float()
         scores[blank] = (head.blend_terms(lift, torch.zeros_like(lift)) @ head.blend).numpy()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from dgl_hvgae.config import TrainConfig
-from dgl_hvgae.graph.arrays import Floats, Ints, seeded
+from dgl_hvgae.graph.arrays import Floats, seeded
 from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
@@ -21,7 +21,7 @@ from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.evidence.folds import Fold, described_links, masked_folds
-from dgl_hvgae.training.evidence.lists import Lists, draw_lists, hidden_matrix, link_slots
+from dgl_hvgae.training.evidence.lists import Lists, draw_lists, link_slots
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
 from dgl_hvgae.training.session import Session
 
@@ -102,18 +102,11 @@ class HeadTrainer:
         parts, chosen = [], self._chosen()
         for relation in chosen:
             evidence = PairEvidence(graph, relation, self.recipe)
-
-            def features(source: Ints, target: Ints, evidence: PairEvidence = evidence) -> torch.Tensor:
-                scores = (
-                    latent.pairs(evidence.relation, source, target) if latent else np.zeros(len(source), np.float32)
-                )
-                return torch.cat([evidence.features(source, target), torch.from_numpy(scores)[:, None]], dim=1)
-
             if not len(self.screen):
                 self.screen = evidence.even_screen()
-            matrix = hidden_matrix(evidence, hidden[relation])
+            matrix = hidden[relation].matrix(graph.data.shape(relation))
             parts.append(
-                draw_lists(evidence, matrix, self.screen, self.slots, -(-most // len(chosen)), self.rng, features)
+                draw_lists(evidence, matrix, self.screen, self.slots, -(-most // len(chosen)), self.rng, latent)
             )
         return Lists.joined(parts)
 
@@ -124,7 +117,7 @@ class HeadTrainer:
             return
         relation = max(self.relations, key=lambda relation: len(fold.hidden[relation]))
         evidence = PairEvidence(graph, relation, self.recipe)
-        hidden = hidden_matrix(evidence, fold.hidden[relation]).tocoo()
+        hidden = fold.hidden[relation].matrix(fold.data.shape(relation)).tocoo()
         chosen = np.sort(self.rng.permutation(hidden.nnz)[:400])
         nodes, asked_at = runs(hidden.row[chosen])
         walked = evidence.walked(nodes, asked_at, hidden.col[chosen])

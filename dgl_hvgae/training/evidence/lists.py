@@ -1,6 +1,6 @@
 """Training lists: a source's hidden links, and a weighted sample of the candidates that they must beat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,9 @@ import torch
 from torch.nn import functional
 
 from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
-from dgl_hvgae.graph.links import Links
 from dgl_hvgae.models.evidence.features import PairEvidence
 from dgl_hvgae.nn.evidence import listwise_loss
-from dgl_hvgae.scoring.scorer import blocks, without
+from dgl_hvgae.scoring.scorer import Scorer, blocks, without
 from dgl_hvgae.scoring.select import best_in_rows
 
 MOST_LINKS = 16
@@ -60,12 +59,6 @@ def link_slots(links_per_source: float) -> int:
     return int(np.clip(np.ceil(2 + 2 * links_per_source), 1, MOST_LINKS))
 
 
-def hidden_matrix(evidence: PairEvidence, hidden: Links) -> sp.csr_matrix:
-    source, target, _ = hidden.both_ways()
-    shape = evidence.graph.data.shape(evidence.relation)
-    return sp.csr_matrix((np.ones(len(source), np.float32), (source, target)), shape)
-
-
 def draw_lists(
     evidence: PairEvidence,
     hidden: sp.csr_matrix,
@@ -73,7 +66,7 @@ def draw_lists(
     slots: int,
     most: int,
     rng: np.random.Generator,
-    features: Callable[[Ints, Ints], torch.Tensor] | None = None,
+    latent: Scorer | None,
 ) -> Lists:
     """Lists for up to `most` sources with a hidden link, and for a few without.
 
@@ -96,7 +89,7 @@ def draw_lists(
         targets, weights = (np.hstack(column) for column in zip(links, others, strict=True))
         targets[~can_answer[targets]] = -1
         keys, inverse = np.unique(pair_keys(own[:, None], np.maximum(targets, 0)).ravel(), return_inverse=True)
-        values = (features or evidence.features)(*key_pairs(keys))[inverse].unflatten(0, targets.shape)
+        values = evidence.features_and_latent(*key_pairs(keys), latent)[inverse].unflatten(0, targets.shape)
         parts.append(
             Lists(values, *(torch.from_numpy(own).float() for own in (weights * (targets >= 0), stands_for[block])))
         )

@@ -14,7 +14,7 @@ from dgl_hvgae.graph.task import Task
 from dgl_hvgae.nn import MessageSchema, record_degrees
 from dgl_hvgae.nn.blocks import ALL_NEIGHBOURS, sample_block
 from dgl_hvgae.nn.features import FeatureDict, take_rows
-from dgl_hvgae.training.batches import LinkSampler, load_batches
+from dgl_hvgae.training.batches import LinkSampler, load_batches, revealing_edge_types
 from dgl_hvgae.training.evidence.folds import described_links, masked_folds
 from dgl_hvgae.training.pairs import TrainingPairs
 from dgl_hvgae.training.ranks import Ranks
@@ -54,8 +54,7 @@ class BlockSteps:
         self.inputs, self.seed, self.ranks = inputs, seed, ranks
         self.graph, self.pairs = schema.graph(task.data), TrainingPairs(task.data, task.targets, typed=True)
         record_degrees(self.graph)
-        revealing = [*task.targets, *(copy.other for copy in task.copies)]
-        self.revealing = {schema.routes[relation, reverse][0] for relation in revealing for reverse in (False, True)}
+        self.revealing = revealing_edge_types(schema, task.targets, task.copies)
         self.own_batch = max(int(min(STEP_LINKS, MASKED_SHARE * len(self.pairs)) / ranks.size), 1)
         self.validation = self._around(_validation_links(task))
 
