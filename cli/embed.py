@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from hvgae_cli import common
-from hvgae_cli.screen import check_output, deliver
+from hvgae_cli.formatting import check_output, deliver
 
 
 @click.command("embed", epilog=common.examples("hvgae embed run -o embeddings.parquet"))

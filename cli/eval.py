@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from dgl_hvgae.evaluation.choices import MOST_RANKED_SOURCES, NEGATIVE_KINDS
+from dgl_hvgae.choices import MOST_RANKED_SOURCES, NEGATIVE_KINDS
 from hvgae_cli import common
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hvgae_cli import common
-from hvgae_cli.screen import check_output, deliver
+from hvgae_cli.formatting import check_output, deliver
 
 LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse", "doubtful"}
 EXAMPLES = common.examples(

@@ -7,7 +7,7 @@ import click
 
 from dgl_hvgae.text import printable
 from hvgae_cli import common
-from hvgae_cli.screen import aligned
+from hvgae_cli.formatting import aligned
 
 MOST_RELATIONS_SHOWN = 40
 

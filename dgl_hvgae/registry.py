@@ -27,22 +27,22 @@ class ModelEntry:
 
 def _autoencoder(summary: str) -> ModelEntry:
     return ModelEntry(
-        summary, "dgl_hvgae.training.autoencoder:fit", "dgl_hvgae.models.autoencoder.model:AutoencoderModel"
+        summary, "dgl_hvgae.models.autoencoder.fit:fit", "dgl_hvgae.models.autoencoder.model:AutoencoderModel"
     )
 
 
 def _baseline(summary: str, module: str, model: str = "table:TableModel") -> ModelEntry:
-    return ModelEntry(summary, f"dgl_hvgae.baselines.{module}:fit", f"dgl_hvgae.baselines.{model}")
+    return ModelEntry(summary, f"dgl_hvgae.models.baselines.{module}:fit", f"dgl_hvgae.models.baselines.{model}")
 
 
 def _featureless(name: str) -> ModelEntry:
-    return replace(_autoencoder(f"{name} with identity features"), fit="dgl_hvgae.baselines.featureless:fit")
+    return replace(_autoencoder(f"{name} with identity features"), fit="dgl_hvgae.models.baselines.featureless:fit")
 
 
 MODELS: dict[str, ModelEntry] = {
     "evidence": ModelEntry(
         "variational encoder, with a decoder that sees the paths between two nodes",
-        "dgl_hvgae.training.evidence:fit",
+        "dgl_hvgae.models.evidence.training:fit",
         "dgl_hvgae.models.evidence.model:EvidenceModel",
     ),
     "gae": _autoencoder("GCN auto-encoder on the graph with its types erased"),

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from dgl_hvgae.calibration.probabilities import DEFAULT_MISSING_SHARE, check_missing_share
+from dgl_hvgae.calibration.sample import LEADERS
+from dgl_hvgae.calibration.uncertainty import POSTERIOR_SAMPLES, score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.errors import HvgaeWarning
-from dgl_hvgae.evaluation.calibration import DEFAULT_MISSING_SHARE, check_missing_share
-from dgl_hvgae.evaluation.ranks import finite
-from dgl_hvgae.evaluation.survey import LEADERS
-from dgl_hvgae.evaluation.uncertainty import POSTERIOR_SAMPLES, score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.candidates import excluded_pairs
+from dgl_hvgae.scoring.ranks import finite
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.predictor import Predictor

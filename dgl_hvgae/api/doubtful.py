@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from dgl_hvgae.api.answers import Answers, Columns
-from dgl_hvgae.baselines.table import TableModel
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.graph.arrays import Ints, Mask, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.baselines.table import TableModel
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.predictor import Predictor

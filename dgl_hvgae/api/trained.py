@@ -16,8 +16,8 @@ from dgl_hvgae.storage.folder import Files, claimed
 from dgl_hvgae.storage.run import Run, encode_run
 
 if TYPE_CHECKING:
+    from dgl_hvgae.calibration.probabilities import Calibration
     from dgl_hvgae.evaluation import Evaluation
-    from dgl_hvgae.evaluation.calibration import Calibration
 
 
 class TrainedModel(Predictor):
@@ -52,7 +52,7 @@ class TrainedModel(Predictor):
     @cached_property
     def calibration(self) -> "Calibration":
         """For prediction, which sees more links than training did: scores rise with them, true links or not."""
-        from dgl_hvgae.evaluation.calibration import Calibration, calibrate
+        from dgl_hvgae.calibration.probabilities import Calibration, calibrate
 
         if self._stored_calibration is not None:
             return Calibration.from_dict(self._stored_calibration)
@@ -64,7 +64,7 @@ class TrainedModel(Predictor):
     @cached_property
     def held_out_calibration(self) -> "Calibration":
         """Has seen no test link, so test links can check it."""
-        from dgl_hvgae.evaluation.calibration import calibrate
+        from dgl_hvgae.calibration.probabilities import calibrate
 
         return calibrate(self.data, self.held_out_scorer)
 

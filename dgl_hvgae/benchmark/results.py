@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dgl_hvgae.benchmark.protocols import Protocol
-from dgl_hvgae.evaluation.metrics import RANKING_METRICS
+from dgl_hvgae.scoring.metrics import RANKING_METRICS
 from dgl_hvgae.storage.atomic import PathLike, replacing
 from dgl_hvgae.storage.tables import write_table
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from dgl_hvgae.benchmark.cache import ResultCache
 from dgl_hvgae.benchmark.contenders import OwnModel, fit_model, own_scorer
-from dgl_hvgae.benchmark.journal import Journal
 from dgl_hvgae.benchmark.noise import noisy_training
 from dgl_hvgae.benchmark.protocols import Protocol, protocol_named
 from dgl_hvgae.benchmark.published import DEFAULT_DATASETS, default_models, model_config, published_table
@@ -34,15 +34,15 @@ class Cell:
     noise: float
     published: Mapping[str, Any]
 
-    def run(self, seed: int, journal: Journal, force: bool) -> tuple[dict[str, Any], bool]:
-        """A seed's figures, and whether the journal had them."""
+    def run(self, seed: int, cache: ResultCache, force: bool) -> tuple[dict[str, Any], bool]:
+        """A seed's figures, and whether the cache had them."""
         data = self.protocol.split(self.data, seed)
         config = self.how if isinstance(self.how, TrainConfig) else TrainConfig(f"own function {self.model}")
         job = {"protocol": self.protocol.name, "noise": self.noise, **job_of(data, replace(config, seed=seed))}
-        if not force and (figures := journal.find(job)):
+        if not force and (figures := cache.find(job)):
             return figures, True
         figures = self._measure(data, seed)
-        journal.record(job, figures)
+        cache.record(job, figures)
         return figures, False
 
     def _measure(self, data: Dataset, seed: int) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def benchmark(
     if not (noise and all(0 <= share < 1 for share in noise)):
         raise InputError(f"Each share of noise must be at least 0 and below 1; got {list(noise)}.")
     cells = _cells(rules, _labelled(datasets), _labelled(models), list(dict.fromkeys(map(float, noise))))
-    journal = Journal(None if output is None else Path(output))
+    cache = ResultCache(None if output is None else Path(output))
 
     rows, reused = [], 0
     with tqdm(total=len(cells) * runs, unit="run", leave=False, disable=not progress) as bar:
@@ -96,7 +96,7 @@ def benchmark(
             bar.set_description(f"{cell.dataset}, {cell.model}")
             measured = []
             for seed in range(runs):
-                figures, was_there = cell.run(seed, journal, force)
+                figures, was_there = cell.run(seed, cache, force)
                 reused += was_there
                 measured.append(figures)
                 bar.update()

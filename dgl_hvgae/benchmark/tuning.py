@@ -13,13 +13,13 @@ from dgl_hvgae.benchmark.results import FIGURES
 from dgl_hvgae.benchmark.spaces import SPACES, Range, Space
 from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.errors import InputError, InstallError, TrainingError
-from dgl_hvgae.evaluation.queries import HeldOut
+from dgl_hvgae.evaluation.binary_metrics import separation
 from dgl_hvgae.evaluation.ranking import summarise
-from dgl_hvgae.evaluation.ranks import rank_answers
-from dgl_hvgae.evaluation.separation import separation
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.scoring.queries import HeldOut
+from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.atomic import PathLike, replacing
 

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.evaluation.queries import HeldOut
 from dgl_hvgae.graph.arrays import Ints, Mask, find_sorted, pair_keys
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.negatives import MOST_ROUNDS, Pairs, typed_negatives, unlinked_test
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.queries import HeldOut
 
 
 class Negatives:

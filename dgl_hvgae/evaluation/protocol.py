@@ -4,25 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from dgl_hvgae.calibration.diagnostics import Leaders, Trust
+from dgl_hvgae.calibration.probabilities import Calibration
+from dgl_hvgae.calibration.uncertainty import Samples
+from dgl_hvgae.choices import MOST_RANKED_SOURCES, NEGATIVE_KINDS
 from dgl_hvgae.config import check_choice
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.audit import find_leaks
 from dgl_hvgae.evaluation.baselines import BASELINES, Tuner
-from dgl_hvgae.evaluation.calibration import Calibration
-from dgl_hvgae.evaluation.choices import MOST_RANKED_SOURCES, NEGATIVE_KINDS
+from dgl_hvgae.evaluation.binary_metrics import PairTest
 from dgl_hvgae.evaluation.negatives import Negatives
-from dgl_hvgae.evaluation.queries import HeldOut, Queries, largest_targets, source_degrees
 from dgl_hvgae.evaluation.ranking import by_degree, summarise
-from dgl_hvgae.evaluation.ranks import rank_answers
 from dgl_hvgae.evaluation.result import Evaluation
 from dgl_hvgae.evaluation.scorecard import Scorecard, overall
-from dgl_hvgae.evaluation.separation import PairTest
-from dgl_hvgae.evaluation.trust import Leaders, Trust
-from dgl_hvgae.evaluation.uncertainty import Samples
 from dgl_hvgae.evaluation.verdict import summary, verdict
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import relation_labels
+from dgl_hvgae.scoring.queries import HeldOut, Queries, largest_targets, source_degrees
+from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer
 
 SIDE_BY_SIDE = ("typed", "degree", "hard")

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dgl_hvgae.evaluation.metrics import RANKING_METRICS, ranking_figures, ranking_totals
-from dgl_hvgae.evaluation.queries import HeldOut, Queries
-from dgl_hvgae.evaluation.ranks import Ranks
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.scoring.metrics import RANKING_METRICS, ranking_figures, ranking_totals
+from dgl_hvgae.scoring.queries import HeldOut, Queries
+from dgl_hvgae.scoring.ranks import Ranks
 from dgl_hvgae.scoring.scorer import blocks
 
 RESAMPLES = 400

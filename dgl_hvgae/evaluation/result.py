@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from dgl_hvgae.evaluation.screen import screen
+from dgl_hvgae.evaluation.formatting import screen
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from dgl_hvgae.evaluation.binary_metrics import Separation
 from dgl_hvgae.evaluation.ranking import Ranking, pooled
-from dgl_hvgae.evaluation.separation import Separation
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dgl_hvgae.evaluation.metrics import MAIN_METRIC
 from dgl_hvgae.evaluation.ranking import Ranking, interval
+from dgl_hvgae.scoring.metrics import MAIN_METRIC
 
 MOST_SENTENCES = 6
 

@@ -7,12 +7,12 @@ import numpy as np
 from dgl_hvgae.explanation.attention import most_attended
 from dgl_hvgae.explanation.occlusion import LINEAR_MODELS, Effects, feature_effects, link_effects
 from dgl_hvgae.explanation.result import Attended, Evidence, Explanation, NamedPath
-from dgl_hvgae.explanation.search import BUDGET
 from dgl_hvgae.explanation.trails import Hop, Trail, Trails
 from dgl_hvgae.explanation.wording import Wording
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.path_search import BUDGET
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.model import EvidenceModel

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.explanation.search import Walks, damped, strongest_walks
 from dgl_hvgae.graph.arrays import Ints, pair_keys
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.path_search import Walks, damped, strongest_walks
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.paths import BUNDLE, OWN, RELATION, SIMILAR, Path, Step, bundles
 

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.storage.codec import State
 
 
 class Embedding(NamedTuple):
@@ -21,13 +22,6 @@ class Attention(NamedTuple):
     to_target: dict[Relation, Floats]  # (E,), in the order of the relation's links
     to_source: dict[Relation, Floats]  # (E,)
     to_self: dict[str, Floats]  # (N,)
-
-
-class State(NamedTuple):
-    """A model as it is stored: JSON and arrays, never code."""
-
-    settings: dict[str, Any]
-    arrays: dict[str, Floats]
 
 
 class Model(ABC):

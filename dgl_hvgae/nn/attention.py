@@ -9,9 +9,9 @@ from torch.nn.functional import leaky_relu
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels import attention as kernels
+from dgl_hvgae.kernels.sums import SHARES
 from dgl_hvgae.nn.backend import as_array, as_index, is_fused, unfilled
-from dgl_hvgae.nn.kernels import attention as kernels
-from dgl_hvgae.nn.kernels.sums import SHARES
 from dgl_hvgae.nn.pattern import Pattern
 
 

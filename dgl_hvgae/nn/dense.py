@@ -2,9 +2,9 @@
 
 import torch
 
+from dgl_hvgae.kernels.simd import LANES
+from dgl_hvgae.kernels.tiles import tall_across_tall, tall_times_small
 from dgl_hvgae.nn.backend import as_array, is_fused
-from dgl_hvgae.nn.kernels.lanes import LANES
-from dgl_hvgae.nn.kernels.tiles import tall_across_tall, tall_times_small
 
 HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
 LEAST_WORK = 1 << 22  # multiplications; small graphs never wait for the tiles to compile

@@ -6,9 +6,9 @@ import torch
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import softplus
 
+from dgl_hvgae.kernels.logistic import softplus_to_sigmoid
 from dgl_hvgae.nn.backend import is_fused
 from dgl_hvgae.nn.dense import multiply_across, multiply_into
-from dgl_hvgae.nn.kernels.logistic import softplus_to_sigmoid
 
 TILE = 512  # a tile of scores and its sigmoid stay in a core's cache
 GPU_TILE = 8192

@@ -8,7 +8,7 @@ import torch
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Ints
-from dgl_hvgae.nn.kernels.sums import group_by
+from dgl_hvgae.kernels.sums import group_by
 
 
 class Pattern:

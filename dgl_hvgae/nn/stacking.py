@@ -8,10 +8,10 @@ import torch
 from torch.autograd.function import once_differentiable
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.sums import spread_rows, sum_rows
 from dgl_hvgae.nn.backend import as_array, is_fused, unfilled
 from dgl_hvgae.nn.dense import multiply_across, multiply_into
 from dgl_hvgae.nn.features import NodeFeatures, SparseFeatures, first_rows
-from dgl_hvgae.nn.kernels.sums import spread_rows, sum_rows
 
 
 class Product(NamedTuple):

@@ -19,7 +19,7 @@ from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.edge_rows import EdgeRows, concatenated
-from dgl_hvgae.readers.slips import refuse_misspellings, time_scale_notes, twin_id_notes
+from dgl_hvgae.readers.input_checks import refuse_misspellings, time_scale_notes, twin_id_notes
 from dgl_hvgae.readers.table import TEXT, counted, distinct, joined
 
 

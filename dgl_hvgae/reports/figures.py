@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from dgl_hvgae.evaluation import Evaluation
-from dgl_hvgae.evaluation.metrics import MAIN_METRIC
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.reports.plotting import ACCENT, COLOURS, INK, MUTED, Chart, axis, chart, label
+from dgl_hvgae.scoring.metrics import MAIN_METRIC
 
 Fields = Mapping[str, Any]
 MOST_EPOCHS_DRAWN = 1000

@@ -8,12 +8,12 @@ from plotly.offline import get_plotlyjs
 from dgl_hvgae import __version__
 from dgl_hvgae.api.summary import summarise
 from dgl_hvgae.api.trained import TrainedModel
-from dgl_hvgae.evaluation.calibration import DEFAULT_MISSING_SHARE
-from dgl_hvgae.evaluation.metrics import RANKING_METRICS
+from dgl_hvgae.calibration.probabilities import DEFAULT_MISSING_SHARE
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.reports import figures, latent
 from dgl_hvgae.reports.schema import schema_diagram
 from dgl_hvgae.reports.suggestions import suggest
+from dgl_hvgae.scoring.metrics import RANKING_METRICS
 from dgl_hvgae.storage.atomic import PathLike, replacing
 from dgl_hvgae.text import printable
 

@@ -3,11 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 import torch
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.tile_top_k import offer_tile
 from dgl_hvgae.scoring.scorer import blocks
-from dgl_hvgae.scoring.select import offer
 
 TILE_QUERIES, TILE_CANDIDATES = 256, 2048  # a tile of scores is still in the cache when the heaps read it
 ROUNDING = 1.001  # a float32 product may pass its bound by a little
@@ -34,21 +33,9 @@ def best_by_tiles(queries: Floats, candidates: Floats, k: int, exclude: sp.csr_m
             rows = unfinished[top : top + TILE_QUERIES]
             tile = memory[: len(rows) * columns.shape[1]].view(len(rows), -1)
             torch.mm(torch.from_numpy(queries[rows]), columns, out=tile)
-            _offer_tile(tile.numpy(), rows, first, starts, stops, excluded, best, scores)
+            offer_tile(tile.numpy(), rows, first, starts, stops, excluded, best, scores)
     best[best >= 0] = order[best[best >= 0]]
     return best
-
-
-@njit(cache=True, parallel=True)
-def _offer_tile(
-    tile: Floats, rows: Ints, first: int, starts: Ints, stops: Ints, excluded: Ints, best: Ints, scores: Floats
-) -> None:
-    for at in prange(len(tile)):
-        row = rows[at]
-        while starts[row] < stops[row] and excluded[starts[row]] < first + tile.shape[1]:
-            tile[at, excluded[starts[row]] - first] = -np.inf
-            starts[row] += 1
-        offer(tile[at], first, best[row], scores[row])
 
 
 def best_on_device(queries: Floats, candidates: Floats, k: int, exclude: sp.csr_matrix, device: torch.device) -> Ints:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.scoring.select import best_in_rows
+from dgl_hvgae.kernels.top_k import best_in_rows
 
 BLOCK_CELLS = 1 << 23  # scores held at once, whatever the number of candidates
 IMPOSSIBLE = np.float32(-1e30)

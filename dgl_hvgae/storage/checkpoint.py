@@ -12,9 +12,8 @@ import numpy as np
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InputError, StorageError
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.models.base import State
 from dgl_hvgae.storage.atomic import PathLike, beside, replacing
-from dgl_hvgae.storage.codec import decode_arrays, encode_arrays, encode_json
+from dgl_hvgae.storage.codec import State, decode_arrays, encode_arrays, encode_json
 from dgl_hvgae.storage.dataset import dataset_arrays
 from dgl_hvgae.storage.folder import FORMAT_VERSION, check_version, checksum
 

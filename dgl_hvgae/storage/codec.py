@@ -2,12 +2,19 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
 from dgl_hvgae.graph.arrays import Floats
+
+
+class State(NamedTuple):
+    """A model as it is stored: JSON and arrays, never code."""
+
+    settings: dict[str, Any]
+    arrays: dict[str, Floats]
 
 
 def encode_json(value: Any) -> bytes:

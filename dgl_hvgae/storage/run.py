@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.models.base import State
-from dgl_hvgae.storage.codec import decode_arrays, encode_arrays, encode_json
+from dgl_hvgae.storage.codec import State, decode_arrays, encode_arrays, encode_json
 from dgl_hvgae.storage.dataset import decode_dataset, encode_dataset
 from dgl_hvgae.storage.folder import Files
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from dgl_hvgae.errors import HvgaeWarning, TrainingError
 from dgl_hvgae.graph.arrays import seeded
-from dgl_hvgae.models.base import State
+from dgl_hvgae.storage.codec import State
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.session import Session
 

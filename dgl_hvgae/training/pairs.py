@@ -5,14 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
 
-from dgl_hvgae.graph.arrays import Ints, Mask, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Ints, key_pairs, pair_keys
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.negatives import Pairs
 from dgl_hvgae.graph.schema import Relation
-
-MOST_TRIES = 32
+from dgl_hvgae.kernels.negatives import are_free, draw_negatives
 
 
 class Numbering:
@@ -78,7 +76,7 @@ class TrainingPairs:
         """
         pairs = np.empty((2, len(links)), np.int32)
         regions = np.searchsorted(self._starts, links, side="right") - 1
-        _draw(np.uint64(rng.integers(2**63)), regions, self._bounds, self._indptr, self._higher, pairs)
+        draw_negatives(np.uint64(rng.integers(2**63)), regions, self._bounds, self._indptr, self._higher, pairs)
         found = pairs[0] >= 0
         return (pairs[0], pairs[1]) if found.all() else (pairs[0, found], pairs[1, found])
 
@@ -88,56 +86,10 @@ class TrainingPairs:
         spans = np.searchsorted(targets, [0, *(nodes.stop for nodes in self.numbering.ranges.values())])
         own = np.searchsorted(spans, np.searchsorted(targets, negatives[1]), side="right").repeat(times - 1)
         source, target = negatives[0].repeat(times - 1), targets[rng.integers(spans[own - 1], spans[own])]
-        free = _are_free(self._indptr, self._higher, source, target)
+        free = are_free(self._indptr, self._higher, source, target)
         return np.append(negatives[0], source[free]), np.append(negatives[1], target[free])
 
 
 def _distinct(keys: Ints) -> Ints:
     keys.sort()  # np.unique hashes in NumPy 2.3 and later, which is many times slower
     return keys[np.diff(keys, prepend=-1) != 0]
-
-
-@njit(cache=True, nogil=True)
-def _random_bits(seed: np.uint64, counter: np.int64) -> np.uint64:
-    """SplitMix64. Each draw depends on its number alone, and so not on the threads."""
-    bits = seed + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@njit(cache=True, nogil=True)
-def _is_free(indptr: Ints, higher: Ints, source: int, target: int) -> bool:
-    """Whether these are two nodes, and no training link."""
-    low, high = min(source, target), max(source, target)
-    start, stop = indptr[low], indptr[low + 1]
-    while start < stop:
-        middle = (start + stop) // 2
-        if higher[middle] < high:
-            start = middle + 1
-        else:
-            stop = middle
-    return low != high and (start == indptr[low + 1] or higher[start] != high)
-
-
-@njit(cache=True, nogil=True)
-def _are_free(indptr: Ints, higher: Ints, source: Ints, target: Ints) -> Mask:
-    free = np.empty(len(source), np.bool_)
-    for at in range(len(source)):
-        free[at] = _is_free(indptr, higher, source[at], target[at])
-    return free
-
-
-@njit(cache=True, parallel=True)
-def _draw(seed: np.uint64, regions: Ints, bounds: Ints, indptr: Ints, higher: Ints, pairs: Ints) -> None:
-    half = np.uint64(32)
-    for at in prange(len(regions)):
-        region = regions[at]
-        pairs[0, at] = -1
-        for attempt in range(MOST_TRIES):
-            bits = _random_bits(seed, np.int64(at) * MOST_TRIES + attempt)
-            source = bounds[region, 0] + (np.int64(bits >> half) * bounds[region, 1] >> 32)
-            target = bounds[region, 2] + (np.int64(bits << half >> half) * bounds[region, 3] >> 32)
-            if _is_free(indptr, higher, source, target):
-                pairs[0, at], pairs[1, at] = source, target
-                break

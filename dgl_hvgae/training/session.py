@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from dgl_hvgae.models.base import State
+from dgl_hvgae.storage.codec import State
 
 
 class Checkpoints(Protocol):

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import dgl_hvgae as hv
-from benchmarks.doubtful import detection, plant
 from dgl_hvgae.api.doubtful import FOLDS, link_folds
 from dgl_hvgae.graph.links import merge_links
 from dgl_hvgae.graph.schema import Relation
+from perf.doubtful import detection, plant
 from tests.graphs import FOLLOWS, LIKES, dataset, planted
 
 LIKED_BY = Relation("item", "liked_by", "user")

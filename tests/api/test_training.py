@@ -9,8 +9,8 @@ import dgl_hvgae as hv
 from dgl_hvgae.api.training import train_run
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InputError, StorageError
-from dgl_hvgae.models.base import State
 from dgl_hvgae.storage.checkpoint import CheckpointFile
+from dgl_hvgae.storage.codec import State
 from tests.graphs import LIKES, planted
 
 CONFIG = TrainConfig("gae", epochs=2, options={"widths": (8, 4)})

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from dgl_hvgae.baselines.han import HanLayer
-from dgl_hvgae.baselines.meta_paths import choose_paths, path_neighbours
 from dgl_hvgae.errors import InputError
+from dgl_hvgae.models.baselines.han import HanLayer
+from dgl_hvgae.models.baselines.meta_paths import choose_paths, path_neighbours
 from dgl_hvgae.nn.pattern import Pattern
 from tests.graphs import LIKES, dataset, planted
 

@@ -3,8 +3,8 @@ import pytest
 import scipy.sparse as sp
 
 import dgl_hvgae as hv
-from dgl_hvgae.baselines.edge_operators import OPERATORS, OperatorScorer
 from dgl_hvgae.errors import InputError
+from dgl_hvgae.models.baselines.edge_operators import OPERATORS, OperatorScorer
 from tests.graphs import LIKES, dataset, planted, random_pairs
 
 

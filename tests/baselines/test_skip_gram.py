@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.special import expit
 
-from dgl_hvgae.baselines import skip_gram
+from dgl_hvgae.kernels import skip_gram
 
 
 def test_the_kernel_is_plain_gradient_descent():

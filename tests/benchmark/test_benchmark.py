@@ -7,9 +7,6 @@ import pytest
 import scipy.sparse as sp
 
 from dgl_hvgae import save_dataset
-from dgl_hvgae.baselines.han import HanSettings
-from dgl_hvgae.baselines.node2vec import WalkSettings
-from dgl_hvgae.baselines.spectral import SpectralSettings
 from dgl_hvgae.benchmark import Results, benchmark
 from dgl_hvgae.benchmark.noise import noisy_training
 from dgl_hvgae.benchmark.protocols import PUBLISHED, STRICT
@@ -21,6 +18,9 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import pair_keys
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.models.autoencoder.settings import PRESETS
+from dgl_hvgae.models.baselines.han import HanSettings
+from dgl_hvgae.models.baselines.node2vec import WalkSettings
+from dgl_hvgae.models.baselines.spectral import SpectralSettings
 from tests.graphs import LIKES, dataset, planted, random_pairs
 
 

@@ -7,9 +7,9 @@ import click
 import pytest
 
 import dgl_hvgae as hv
+from hvgae_cli.formatting import aligned
 from hvgae_cli.main import COMMANDS
 from hvgae_cli.main import hvgae as group
-from hvgae_cli.screen import aligned
 
 HEAVY = {"torch", "dgl", "numpy", "scipy", "pandas", "pyarrow", "numba", "sklearn", "duckdb", "yaml"}
 

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from dgl_hvgae.datasets import load_builtin
 from dgl_hvgae.evaluation import evaluate
 from dgl_hvgae.evaluation.audit import find_leaks
-from dgl_hvgae.evaluation.queries import HeldOut
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.split import split_dataset
+from dgl_hvgae.scoring.queries import HeldOut
 from tests.graphs import FOLLOWS, LIKES, TAGGED, dataset, planted, random_pairs
 from tests.scorers import TableScorer
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dgl_hvgae.calibration.conformal import set_size
+from dgl_hvgae.calibration.diagnostics import partial_correlation
+from dgl_hvgae.calibration.probabilities import Calibration, calibrate
+from dgl_hvgae.calibration.uncertainty import score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation import evaluate
-from dgl_hvgae.evaluation.calibration import Calibration, calibrate
-from dgl_hvgae.evaluation.conformal import set_size
-from dgl_hvgae.evaluation.trust import partial_correlation
-from dgl_hvgae.evaluation.uncertainty import score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.negatives import linked_pairs
 from dgl_hvgae.graph.split import split_dataset, with_test_known
@@ -172,5 +172,5 @@ def test_links_deep_in_the_ranking_bend_the_top_less_than_at_full_weight(monkeyp
         return abs(np.log(probability[is_high].sum() / found[is_high].sum()))
 
     favoured = overpromise()
-    monkeypatch.setattr("dgl_hvgae.evaluation.calibration.MOST_DEEP_LINKS", 10**9)
+    monkeypatch.setattr("dgl_hvgae.calibration.probabilities.MOST_DEEP_LINKS", 10**9)
     assert favoured < 0.75 * overpromise()

@@ -9,11 +9,11 @@ from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
 
 from dgl_hvgae.errors import InputError, TrainingError
 from dgl_hvgae.evaluation import evaluate
-from dgl_hvgae.evaluation.metrics import auc_and_ap
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.scoring import scorer as scorer_module
+from dgl_hvgae.scoring.metrics import auc_and_ap
 from tests.graphs import FOLLOWS, LIKES, dataset, random_pairs
 from tests.scorers import TableScorer, latent_graph
 

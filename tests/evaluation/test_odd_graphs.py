@@ -7,10 +7,10 @@ import numpy as np
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from dgl_hvgae.calibration.probabilities import calibrate
 from dgl_hvgae.config import SPLIT_KINDS, SplitConfig
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation import evaluate
-from dgl_hvgae.evaluation.calibration import calibrate
 from dgl_hvgae.graph.negatives import linked_pairs
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.scoring.generation import draw_dataset

@@ -8,13 +8,13 @@ import pytest
 import scipy.sparse as sp
 
 import dgl_hvgae as hv
-from benchmarks.reasons import path_links, score_drops
 from dgl_hvgae.explanation.trails import Trails
 from dgl_hvgae.explanation.wording import Wording, feature_names
 from dgl_hvgae.graph.arrays import pair_keys
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.paths import BUNDLE, paths_for, similar_path, steps_for
+from perf.reasons import path_links, score_drops
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 WORDS = ["red", "green", "blue", "cyan", "pink", "grey"]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from dgl_hvgae.explanation import search
-from dgl_hvgae.explanation.search import damped, strongest_walks
+from dgl_hvgae.kernels import path_search as search
+from dgl_hvgae.kernels.path_search import damped, strongest_walks
 
 
 @pytest.mark.parametrize("length", [1, 2, 3])

@@ -3,12 +3,12 @@ import pytest
 
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.evaluation.negatives import Negatives
-from dgl_hvgae.evaluation.queries import HeldOut
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.negatives import typed_negatives
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.registry import model_entry
+from dgl_hvgae.scoring.queries import HeldOut
 from dgl_hvgae.training.session import Session
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 

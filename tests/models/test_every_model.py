@@ -8,8 +8,8 @@ import pytest
 
 import dgl_hvgae as hv
 from dgl_hvgae.datasets.pruned import induced
-from dgl_hvgae.models.base import State
 from dgl_hvgae.registry import MODELS
+from dgl_hvgae.storage.codec import State
 from tests.graphs import LIKES, TAGGED, dataset, planted, random_pairs
 
 SHORT_WALKS = {"options": {"length": 20, "dimensions": 16, "window": 3}, "epochs": 3}

@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 import torch
 
+from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.scoring import inner_product_top as top
-from dgl_hvgae.scoring.select import best_in_rows
 
 
 @pytest.mark.parametrize("search", [top.best_by_tiles, partial(top.best_on_device, device=torch.device("cpu"))])

@@ -6,14 +6,14 @@ import dgl_hvgae as hv
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder.inputs import node_inputs
+from dgl_hvgae.models.autoencoder.mini_batch import MiniBatchTrainer
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import PRESETS
 from dgl_hvgae.nn import MessageSchema, record_degrees
 from dgl_hvgae.nn.blocks import ALL_NEIGHBOURS, sample_block
 from dgl_hvgae.nn.wiring import MEMBER
 from dgl_hvgae.training.batches import LinkSampler, load_batches
-from dgl_hvgae.training.mini_batch import MiniBatchTrainer
-from dgl_hvgae.training.ranks import Ranks
+from dgl_hvgae.training.process_group import ProcessGroup
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 
@@ -34,7 +34,7 @@ def test_the_blocks_lack_exactly_the_batchs_links_their_reverses_and_their_copie
     task = Task.of(hv.split_dataset(dataset({"user": 30, "item": 25}, edges), targets=[target]))
     schema = MessageSchema.of(task.data)
     encoder, graph = Encoder(node_inputs(task.data, True), schema, PRESETS["h-gvae"]), schema.graph(task.data)
-    trainer = MiniBatchTrainer(encoder, graph, {}, task, TrainConfig(), Ranks(torch.device("cpu")))
+    trainer = MiniBatchTrainer(encoder, graph, {}, task, TrainConfig(), ProcessGroup(torch.device("cpu")))
     pairs, chosen = trainer.objective.pairs, np.arange(0, 100, 5)
     sampler = LinkSampler(pairs, trainer.revealing, [ALL_NEIGHBOURS] * 2, 1, np.random.default_rng(0))
     (batch,) = load_batches(graph, chosen, sampler, len(chosen))

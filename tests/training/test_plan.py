@@ -5,11 +5,11 @@ import pytest
 import torch
 
 import dgl_hvgae as hv
-from benchmarks.generate import power_law_graph
-from benchmarks.isolated import isolated
 from dgl_hvgae.config import DEFAULT_MODEL
 from dgl_hvgae.errors import InputError, TrainingError
 from dgl_hvgae.training import memory
+from perf.generate import power_law_graph
+from perf.isolated import isolated
 from tests.graphs import planted
 from tests.tables import edge_rows, write_csv
 

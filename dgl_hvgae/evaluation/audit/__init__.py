@@ -5,8 +5,8 @@ from typing import Any
 
 from dgl_hvgae.evaluation.audit import attributes, duplicates, relations
 from dgl_hvgae.evaluation.audit.suspect import Suspect
-from dgl_hvgae.evaluation.queries import HeldOut, largest_targets
 from dgl_hvgae.graph.schema import relation_labels
+from dgl_hvgae.scoring.queries import HeldOut, largest_targets
 
 CHECKS = {
     "covering relation": relations.covering_relation,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.evaluation.queries import Queries
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.queries import Queries
 
 FEWEST_CASES = 5  # fewer may be chance
 # A rule that is right this often is no longer evidence, but the answer.

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from dgl_hvgae.evaluation.baselines import attributes, linear, walks
 from dgl_hvgae.evaluation.baselines.product import Factors, ProductScorer
-from dgl_hvgae.evaluation.metrics import MAIN_METRIC, ranking_figures, ranking_totals
-from dgl_hvgae.evaluation.queries import HeldOut, largest_targets
-from dgl_hvgae.evaluation.ranks import rank_answers
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.metrics import MAIN_METRIC, ranking_figures, ranking_totals
+from dgl_hvgae.scoring.queries import HeldOut, largest_targets
+from dgl_hvgae.scoring.ranks import rank_answers
 
 TUNING_SOURCES = 500
 

@@ -14,10 +14,11 @@ from dgl_hvgae.models.autoencoder.inference import infer
 from dgl_hvgae.models.autoencoder.inputs import NodeInput
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
-from dgl_hvgae.models.base import Attention, Embedding, Model, State
+from dgl_hvgae.models.base import Attention, Embedding, Model
 from dgl_hvgae.nn import BayesianHetSANNConv, Latent, MessageSchema
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.storage.codec import State
 
 
 class AutoencoderModel(Model):

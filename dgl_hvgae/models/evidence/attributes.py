@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import torch
-from numba import njit, prange
 
-from dgl_hvgae.graph.arrays import Features, Floats, Ints
+from dgl_hvgae.graph.arrays import Features, Floats
 from dgl_hvgae.graph.dataset import Dataset
 
 CODE_WIDTH = 128
@@ -100,17 +99,3 @@ def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floa
         if rounds in SMOOTHING_ROUNDS:
             stacked[:, SMOOTHING_ROUNDS.index(rounds)] = unit_rows(state)
     return {node_type: stacked[first[node_type] :][:size] for node_type, size in zip(data.nodes, sizes, strict=True)}
-
-
-@njit(cache=True, parallel=True, fastmath=True)
-def cross_dots(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
-    """`left[left_rows] @ right[right_rows].mT`, without the two gathered copies."""
-    dots = np.empty((len(left_rows), left.shape[1], right.shape[1]), np.float32)
-    for pair in prange(len(dots)):
-        for i in range(left.shape[1]):
-            for j in range(right.shape[1]):
-                one, other, total = left[left_rows[pair], i], right[right_rows[pair], j], np.float32(0)
-                for column in range(len(one)):
-                    total += one[column] * other[column]
-                dots[pair, i, j] = total
-    return dots

@@ -10,14 +10,15 @@ import torch
 
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.dots import cross_dots
+from dgl_hvgae.kernels.walks import MEASURES, TINY, Moves, Walked, add_walks, pack, walk_to
 from dgl_hvgae.models.evidence.across import SparseScores
-from dgl_hvgae.models.evidence.attributes import SMOOTHING_ROUNDS, cross_dots
+from dgl_hvgae.models.evidence.attributes import SMOOTHING_ROUNDS
 from dgl_hvgae.models.evidence.blank import End
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.linear import LinearModel, ease, is_wide, kernel_regression, low_rank
 from dgl_hvgae.models.evidence.paths import Step, backwards
 from dgl_hvgae.models.evidence.recipe import Recipe
-from dgl_hvgae.models.evidence.walks import MEASURES, TINY, Moves, Walked, add_walks, pack, walk_to
 from dgl_hvgae.scoring.scorer import Scorer, blocks
 
 FAINTEST_WALK = 1e-6

@@ -11,10 +11,10 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.walks import nearest
 from dgl_hvgae.models.evidence.across import AcrossRelations
 from dgl_hvgae.models.evidence.attributes import AttributeCoder, smoothed_codes
 from dgl_hvgae.models.evidence.paths import ATTRIBUTE, BUNDLE, OWN, RELATION, SIMILAR, Step, bundles, unnamed
-from dgl_hvgae.models.evidence.walks import nearest
 
 SIMILAR_NODES = 100
 

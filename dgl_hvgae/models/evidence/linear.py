@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import torch
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.linear import add_outer_products, quadratic_forms, times_sparse
 from dgl_hvgae.models.evidence.attributes import leading_directions
 
 EASE_RIDGE = 1.5  # times the mean degree
 KERNEL_RIDGE = 2.0
 MOST_SIDE_PRODUCTS = 2e8
 RANK = 64
-TILE = 32
 
 
 class LinearModel(NamedTuple):
@@ -29,7 +28,7 @@ class LinearModel(NamedTuple):
             if len(nodes) == 1:
                 return (answering @ asking[0])[None]
             rows = np.empty((len(nodes), answering.shape[0]), np.float32)
-            _times_sparse(asking, answering.indptr, answering.indices, answering.data, rows)
+            times_sparse(asking, answering.indptr, answering.indices, answering.data, rows)
             return rows
         if sp.issparse(asking):
             return asking @ answering.T
@@ -51,7 +50,7 @@ def ease(matrix: sp.csr_matrix, ridge: float = EASE_RIDGE) -> LinearModel:
     inverse = _inverse(gram, penalty)
     if not is_wide(matrix):
         return LinearModel((tall, (inverse / -inverse.diagonal()).T))
-    slack = np.maximum(1 - _quadratic_forms(inverse, tall.indptr, tall.indices), 1e-3)
+    slack = np.maximum(1 - quadratic_forms(inverse, tall.indptr, tall.indices), 1e-3)
     return LinearModel((inverse, (sp.diags(-penalty / slack) @ tall).tocsr()))
 
 
@@ -92,54 +91,10 @@ def _shortest_rows(matrix: sp.csr_matrix) -> sp.csr_matrix:
 
 def _gram(tall: sp.csr_matrix) -> torch.Tensor:
     gram = np.zeros((tall.shape[1], tall.shape[1]), np.float32)
-    _add_outer_products(tall.indptr, tall.indices, tall.data, gram)
+    add_outer_products(tall.indptr, tall.indices, tall.data, gram)
     return torch.from_numpy(gram)
 
 
 def _inverse(gram: torch.Tensor, ridge: float) -> Floats:
     gram.diagonal().add_(ridge)
     return np.ascontiguousarray(torch.cholesky_inverse(torch.linalg.cholesky(gram)).numpy().T)
-
-
-@njit(cache=True, nogil=True)
-def _add_outer_products(indptr: Ints, indices: Ints, data: Floats, gram: Floats) -> None:
-    for row in range(len(indptr) - 1):
-        columns, values = indices[indptr[row] : indptr[row + 1]], data[indptr[row] : indptr[row + 1]]
-        for i in range(len(columns)):
-            out = gram[columns[i]]
-            for j in range(len(columns)):
-                out[columns[j]] += values[i] * values[j]
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _quadratic_forms(inverse: Floats, indptr: Ints, indices: Ints) -> Floats:
-    forms = np.zeros(len(indptr) - 1, np.float32)
-    for row in range(len(forms)):
-        columns, total = indices[indptr[row] : indptr[row + 1]], np.float32(0)
-        for i in columns:
-            for j in columns:
-                total += inverse[i, j]
-        forms[row] = total
-    return forms
-
-
-@njit(cache=True, parallel=True, fastmath=True)
-def _times_sparse(dense: Floats, indptr: Ints, indices: Ints, data: Floats, out: Floats) -> None:
-    """out = dense · sparseᵀ, a tile of rows at a time so that each stored entry is one vector operation."""
-    for tile in prange((len(dense) + TILE - 1) // TILE):
-        rows = min(TILE, len(dense) - tile * TILE)
-        turned, sums = np.zeros((dense.shape[1], TILE), np.float32), np.empty((16, TILE), np.float32)
-        for row in range(rows):
-            for inner in range(dense.shape[1]):
-                turned[inner, row] = dense[tile * TILE + row, inner]
-        for first in range(0, out.shape[1], 16):
-            columns = min(16, out.shape[1] - first)
-            sums[:] = 0
-            for column in range(columns):
-                for entry in range(indptr[first + column], indptr[first + column + 1]):
-                    picked, value = np.uint32(indices[entry]), data[entry]
-                    for row in range(turned.shape[1]):
-                        sums[column, row] += value * turned[picked, row]
-            for row in range(rows):
-                for column in range(columns):
-                    out[tile * TILE + row, first + column] = sums[column, row]

@@ -12,13 +12,14 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.models.autoencoder.model import AutoencoderModel
-from dgl_hvgae.models.base import Embedding, Model, State
+from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.head import Head
 from dgl_hvgae.models.evidence.scorer import EvidenceScorer
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
+from dgl_hvgae.storage.codec import State
 
 
 @dataclass(frozen=True, eq=False)

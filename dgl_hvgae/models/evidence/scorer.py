@@ -10,12 +10,12 @@ import torch
 from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.models.evidence.features import PairEvidence, runs
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.head import Head
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer, blocks, without
-from dgl_hvgae.scoring.select import best_in_rows
 
 SHORTLIST = 100
 PAIRS_AT_ONCE = 1 << 16

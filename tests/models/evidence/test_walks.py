@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from dgl_hvgae.models.evidence.walks import MEASURES, STEP_BUDGET, add_walks, nearest, pack, walk_to
+from dgl_hvgae.kernels.walks import MEASURES, STEP_BUDGET, add_walks, nearest, pack, walk_to
 
 
 def random_matrix(rows, columns, seed):

@@ -10,10 +10,10 @@ from dgl_hvgae.config import SplitConfig
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.evidence.training.folds import masked_folds
+from dgl_hvgae.models.evidence.training.steps import BlockSteps
 from dgl_hvgae.nn import MessageSchema
-from dgl_hvgae.training.evidence.folds import masked_folds
-from dgl_hvgae.training.evidence.steps import BlockSteps
-from dgl_hvgae.training.ranks import Ranks
+from dgl_hvgae.training.process_group import ProcessGroup
 from tests.graphs import LIKES, dataset, planted, random_pairs
 
 LIKED_BY = Relation("item", "liked_by", "user")
@@ -67,7 +67,7 @@ def test_under_a_cold_start_split_a_fold_hides_whole_nodes():
 def test_a_block_holds_none_of_its_links(epoch):
     task = task_of(mirrored())
     rows = {name: torch.arange(len(nodes))[:, None] for name, nodes in task.data.nodes.items()}
-    steps = BlockSteps(task, MessageSchema.of(task.data), rows, 0, Ranks(torch.device("cpu")))
+    steps = BlockSteps(task, MessageSchema.of(task.data), rows, 0, ProcessGroup(torch.device("cpu")))
     for block, inputs, links in steps.epoch(epoch):
         user, item = links["user", "item"]
         asked = set(zip(inputs["user"][user, 0].tolist(), inputs["item"][item, 0].tolist(), strict=True))

@@ -1,3 +1,0 @@
-from benchmarks.everything.driver import main
-
-main()

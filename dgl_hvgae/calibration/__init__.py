@@ -1,0 +1,1 @@
+"""From scores to probabilities and answer sets, and the checks of both."""

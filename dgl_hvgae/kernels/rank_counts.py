@@ -1,0 +1,28 @@
+"""Counts of the candidates that score above each answer."""
+
+import numpy as np
+from numba import njit
+
+from dgl_hvgae.graph.arrays import Floats, Ints
+
+SORT_FROM = 256  # with this many answers, sorting a source's row beats one scan for each
+
+
+@njit(cache=True, nogil=True)
+def count_by_scans(rows: Floats, starts: Ints, score: Floats, above: Ints, tied: Ints) -> int:
+    """Returns how many scores are NaN or +inf. The 32-bit counters let the loops vectorise twice as wide."""
+    broken = 0
+    for at in range(len(rows)):
+        row, usable = rows[at], np.int32(0)
+        for column in range(len(row)):
+            usable = np.int32(usable + np.int32(row[column] < np.float32(np.inf)))
+        broken += len(row) - int(usable)
+        if starts[at + 1] - starts[at] >= SORT_FROM:
+            continue
+        for link in range(starts[at], starts[at + 1]):
+            own, higher, equal = score[link], np.int32(0), np.int32(0)
+            for column in range(len(row)):
+                higher = np.int32(higher + np.int32(row[column] > own))
+                equal = np.int32(equal + np.int32(row[column] == own))
+            above[link], tied[link] = higher, equal
+    return broken

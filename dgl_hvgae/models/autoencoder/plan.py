@@ -1,0 +1,39 @@
+"""The choice between whole-graph and mini-batch training, made before anything large is built."""
+
+from typing import NamedTuple
+
+from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.models.autoencoder.footprint import Footprint
+from dgl_hvgae.training.memory import GB, Memory
+from dgl_hvgae.training.process_group import ProcessGroup
+
+NARROWER = "smaller options widths, heads or id_width"
+
+
+class Plan(NamedTuple):
+    batching: str
+    needed: float  # bytes
+
+    def facts(self, group: ProcessGroup) -> dict[str, float | str]:
+        gigabytes = float(f"{self.needed / GB:.2g}")
+        return {"batching": self.batching, "estimated_gb": gigabytes, "device": group.device.type}
+
+
+def plan_training(footprint: Footprint, config: TrainConfig, group: ProcessGroup) -> Plan:
+    """Whole-graph training wherever it fits with room to spare, as it is far quicker. What cannot fit is refused."""
+    settings = footprint.settings
+    must_be_whole = settings.batching == "whole-graph" or config.loss == "all-pairs"
+    must_be_batched = settings.batching == "mini-batch" or group.size > 1
+    if must_be_whole and must_be_batched:
+        raise InputError(
+            "The all-pairs loss and batching=whole-graph need the whole graph in one process, so they go neither "
+            "with batching=mini-batch nor with torchrun. Leave them out."
+        )
+    memory, whole, batched = Memory.of(group.device, settings.memory_gb), footprint.whole_graph, footprint.mini_batch
+    if must_be_whole or (not must_be_batched and (whole <= batched or memory.is_ample_for(whole))):
+        remedy = "--option batching=mini-batch with --loss sampled" if batched <= memory.free else NARROWER
+        memory.require(whole, "Training on the whole graph", f"Try {remedy}.")
+        return Plan("whole-graph", whole)
+    memory.require(batched, "Mini-batch training", f"Try a smaller option batch_size or fanout, or {NARROWER}.")
+    return Plan("mini-batch", batched)

@@ -1,0 +1,104 @@
+"""The processes of a `torchrun` job, joined through `torch.distributed`. Only tensors pass between them."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+import safetensors.numpy
+import torch
+import torch.distributed as dist
+
+from dgl_hvgae.errors import TrainingError
+from dgl_hvgae.storage.codec import State
+from dgl_hvgae.training.session import Checkpoints
+
+SIGNS_OF_A_LOST_PEER = ("gloo", "nccl", "connection")
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    """This process's number, and how many there are. With one process, nothing is sent."""
+
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def mean(self, value: float) -> float:
+        return self._sum(value) / self.size
+
+    def from_first(self, value: float) -> float:
+        return self._sum(0.0 if self.rank else value)
+
+    def bytes_from_first(self, data: bytes) -> bytes:
+        length = int(self.from_first(len(data)))
+        if self.size == 1 or not length:
+            return data[:length]
+        buffer = torch.frombuffer(bytearray(length if self.rank else data), dtype=torch.uint8).to(self.device)
+        dist.broadcast(buffer, 0)
+        return buffer.cpu().numpy().tobytes()
+
+    def check_same(self, job: str) -> None:
+        """Every process refuses if any was given another job than the first."""
+        if self._sum(self.bytes_from_first(job.encode()) != job.encode()):
+            raise TrainingError(
+                "The processes were given different data or settings. Run one command on every machine."
+            )
+
+    def _sum(self, value: float) -> float:
+        if self.size == 1:
+            return value
+        total = torch.tensor(float(value), dtype=torch.float64, device=self.device)
+        dist.all_reduce(total)
+        return total.item()
+
+
+@contextmanager
+def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
+    """Join the job that torchrun describes in the environment, if there is one. Inside, `device` is the current GPU."""
+    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        yield from _joined(device)
+
+
+def _joined(device: torch.device) -> Iterator[ProcessGroup]:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield ProcessGroup(device)
+        return
+    is_ours = not dist.is_initialized()
+    try:
+        if is_ours:
+            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        yield ProcessGroup(device, dist.get_rank(), dist.get_world_size())
+        # gloo's threads need the GIL to free their last tensor, and torch 2.3 holds it while it waits for them to end.
+        dist.barrier()
+    except RuntimeError as error:
+        if isinstance(error, dist.DistError) or any(sign in str(error).lower() for sign in SIGNS_OF_A_LOST_PEER):
+            raise TrainingError(
+                f"Another process of this job stopped or cannot be reached ({str(error).splitlines()[0]}) "
+                f"Start the job again with --resume."
+            ) from error
+        raise
+    finally:
+        if is_ours and dist.is_initialized():
+            dist.destroy_process_group()
+
+
+@dataclass(frozen=True)
+class SharedCheckpoints:
+    """The first process's checkpoints, which it hands to the others: they need no common disk."""
+
+    own: Checkpoints | None
+    group: ProcessGroup
+
+    def load(self) -> State | None:
+        state = self.own.load() if self.own and not self.group.rank else None
+        if self.group.size == 1:
+            return state
+        parts = (json.dumps(state.settings).encode(), safetensors.numpy.save(state.arrays)) if state else (b"", b"")
+        settings, arrays = map(self.group.bytes_from_first, parts)
+        return State(json.loads(settings), safetensors.numpy.load(arrays)) if settings else None
+
+    def save(self, state: State) -> None:
+        if self.own and not self.group.rank:
+            self.own.save(state)

@@ -1,0 +1,3 @@
+from perf.everything.driver import main
+
+main()
