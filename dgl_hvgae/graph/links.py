@@ -6,7 +6,8 @@ from enum import IntEnum
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Floats, Ints, Mask, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Floats, Ints, Mask, find_sorted, key_pairs, pair_keys
+from dgl_hvgae.graph.events import Events
 
 
 class Part(IntEnum):
@@ -22,7 +23,8 @@ class Part(IntEnum):
 class Links:
     """Distinct pairs of node rows, sorted by source and then target. Build them with `merge_links`.
 
-    An undirected link, which exists only within one type, is stored once with `source <= target`.
+    An undirected link, which exists only within one type, is stored once with `source <= target`. A
+    link's `time` is that of its first row, and its `weight` is the balance of all its rows.
     """
 
     source: Ints  # (E,) int32
@@ -31,14 +33,62 @@ class Links:
     weight: Floats | None = None  # (E,) float32, finite
     time: Floats | None = None  # (E,) float64, finite; dates are seconds since 1970
     given_part: Ints | None = None  # (E,) int8 `Part`, where the source brings its own split
+    negatives: "Links | None" = None  # the pairs that are known to be no link
+    events: Events | None = None  # the dated rows behind links and negatives; None where each pair has just one
 
     def __len__(self) -> int:
         return len(self.source)
 
+    def keys(self) -> Ints:
+        """(E,) ascending `pair_keys`."""
+        return pair_keys(self.source, self.target)
+
+    def find(self, source: Ints, target: Ints) -> Ints:
+        """The position of each pair among the links, or -1."""
+        return find_sorted(self.keys(), pair_keys(source, target, unordered=not self.directed))
+
     def select(self, chosen: Mask | Ints) -> "Links":
-        """The links under a mask, or at ascending positions."""
+        """The links under a mask, or at ascending positions, with no negatives and no events."""
         columns = {name: getattr(self, name) for name in ("source", "target", "weight", "time", "given_part")}
-        return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
+        kept = {name: column[chosen] for name, column in columns.items() if column is not None}
+        return Links(directed=self.directed, **kept)
+
+    def keeping(self, kept: Mask | None = None, kept_negatives: Mask | None = None) -> "Links":
+        """The relation as if the rows of the other links and negatives had never been given. None keeps all."""
+        links, negatives, events = self if kept is None else self.select(kept), self.negatives, self.events
+        if negatives is not None and kept_negatives is not None:
+            negatives = negatives.select(kept_negatives)
+        for pairs, mask in ((self, kept), (self.negatives, kept_negatives)):
+            if events is not None and pairs is not None and mask is not None and not mask.all():
+                events = events.select(pairs.select(~mask).find(events.source, events.target) < 0)
+        return replace(links, negatives=negatives, events=events)
+
+    def before(self, moment: float) -> "Links":
+        """The relation as it stood just before `moment`. Undated links are always there."""
+        if self.time is None:
+            return self
+        if self.events is None:
+            negatives = None if self.negatives is None else self.negatives.before(moment)
+            return replace(self.select(self.time < moment), negatives=negatives)
+        assert self.events.time is not None
+        return _links_of(self.events.select(self.events.time < moment), self.directed)
+
+    def known_negatives(self) -> "Links":
+        """`negatives`, or an empty set of them."""
+        return replace(self.select(np.empty(0, int)), weight=None) if self.negatives is None else self.negatives
+
+    def rows(self) -> Events:
+        """Rows that `merge_links` turns back into this relation."""
+        if self.events is not None:
+            return self.events
+        links, negatives = self, self.known_negatives()
+        negatives = replace(negatives, weight=None if self.weight is None else np.zeros(len(negatives)))
+        columns = {
+            name: np.concatenate([getattr(links, name), getattr(negatives, name)])
+            for name in ("source", "target", "weight", "time", "given_part")
+            if getattr(self, name) is not None
+        }
+        return Events.sorted(**columns, negative=np.arange(len(links) + len(negatives)) >= len(links))
 
     def both_ways(self) -> tuple[Ints, Ints, Ints]:
         """(source, target, position of the link), with each undirected link also listed from its other end."""
@@ -71,37 +121,46 @@ def merge_links(
     directed: bool | None = None,
     weight: Floats | None = None,
     time: Floats | None = None,
+    negative: Mask | None = None,
     given_part: Ints | None = None,
 ) -> Links:
-    """Links from rows in any order, with repeats merged.
+    """Links and known negatives from rows in any order. `Events` says how the rows of one pair combine.
 
-    Repeats add their weights and keep the earliest time and the most held-out part. The two directions of an
-    undirected link are one fact told twice, so they keep the larger weight. With `directed=None`, a relation
-    within one type is undirected when every link is listed both ways.
+    A pair keeps its earliest time and its most held-out part. The two directions of an undirected link are one fact
+    told twice, so they keep the larger weight. With `directed=None`, a relation within one type is undirected when
+    every link is listed both ways, unless a given split holds some of its rows out: those stay as they were given.
     """
-    keys, columns = _merge(pair_keys(source, target), [weight, time, given_part], np.add)
-    source, target = key_pairs(keys)
+    is_plain = weight is None and time is None and negative is None and given_part is None
+    if is_plain:  # sorting keys is several times quicker than ordering rows
+        events = Events(*key_pairs(np.sort(pair_keys(source, target))))
+    else:
+        events = Events.sorted(source, target, weight, time, negative, given_part)
+    links = _links_of(events, directed=True)
     if within_type and directed is None:
-        directed = not (np.any(source != target) and np.array_equal(keys, np.sort(pair_keys(target, source))))
-    is_directed = bool(directed) or not within_type
-    if not is_directed:
-        keys, columns = _merge(pair_keys(source, target, unordered=True), columns, np.maximum)
-        source, target = key_pairs(keys)
-    weight, time, given_part = (
-        None if column is None else column.astype(dtype)
-        for column, dtype in zip(columns, (np.float32, np.float64, np.int8), strict=True)
-    )
-    return Links(source, target, is_directed, weight, time, given_part)
+        directed = not _is_symmetric(links) or (given_part is not None and bool(np.any(given_part != Part.TRAIN)))
+    return links if directed or not within_type else _links_of(events, directed=False)
 
 
-def _merge(keys: Ints, columns: list[Floats | None], join_weights: np.ufunc) -> tuple[Ints, list[Floats | None]]:
-    has_columns = any(column is not None for column in columns)
-    order = np.argsort(keys) if has_columns else None
-    keys = keys[order] if has_columns else np.sort(keys)
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    joins = (join_weights, np.minimum, np.maximum)
-    merged = [
-        None if column is None else join.reduceat(np.asarray(column, dtype=np.float64)[order], starts)
-        for column, join in zip(columns, joins, strict=True)
-    ]
-    return keys[starts], merged
+def _is_symmetric(links: Links) -> bool:
+    turned = np.sort(pair_keys(links.target, links.source))
+    return bool(np.any(links.source != links.target)) and np.array_equal(links.keys(), turned)
+
+
+def _links_of(events: Events, directed: bool) -> Links:
+    starts = events.pair_starts()
+    source, target, balance = events.source[starts], events.target[starts], events.balances(starts)
+    time = None if events.time is None else events.time[starts]
+    part = None if events.given_part is None else np.maximum.reduceat(events.given_part, starts)
+    if not directed:
+        keys = pair_keys(source, target, unordered=True)
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        source, target = key_pairs(keys[order[starts]])
+        balance = np.maximum.reduceat(balance[order], starts)
+        time = None if time is None else np.minimum.reduceat(time[order], starts)
+        part = None if part is None else np.maximum.reduceat(part[order], starts)
+    weight = None if events.weight is None else balance.astype(np.float32)
+    links, is_negative = Links(source, target, directed, weight, time, part), balance <= 0
+    if is_negative.any():
+        links = replace(links.select(~is_negative), negatives=replace(links.select(is_negative), weight=None))
+    return replace(links, events=events) if time is not None and len(events) > len(source) else links
