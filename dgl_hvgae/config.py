@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from dgl_hvgae.errors import InputError, unknown
 
 DEFAULT_MODEL = "evidence"
-SPLIT_KINDS = ("random", "time", "cold-source", "cold-target", "given")
+SPLIT_KINDS = ("random", "time", "mixed", "cold-source", "cold-target", "given")
 LOSSES = ("auto", "all-pairs", "sampled")
 DEVICES = ("auto", "cpu", "cuda")
 MAX_SEED = 2**32 - 1
@@ -17,7 +17,11 @@ Settings = TypeVar("Settings")
 
 @dataclass(frozen=True)
 class SplitConfig:
-    """How links are held out. With no `kind`: the data's own split if it has one, else a random one."""
+    """How links are held out.
+
+    With no `kind`, the data keeps its own split if it has one. Otherwise dated targets are split by time and the others
+    at random, which is called `mixed` where there are both.
+    """
 
     kind: str | None = None
     validation: float = 0.05

@@ -12,7 +12,7 @@ import dgl_hvgae
 from dgl_hvgae.errors import StorageError
 from dgl_hvgae.storage.atomic import PathLike, beside, flush, locked, writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "hvgae.json"
 KINDS = ("dataset", "run")
 
