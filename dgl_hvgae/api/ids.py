@@ -1,8 +1,8 @@
 """Between the user's ids and node rows."""
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sized
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.ids import as_ids
 from dgl_hvgae.graph.lookalikes import near_miss, only_rows, rows_as_seen
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
@@ -19,18 +20,19 @@ from dgl_hvgae.storage.formulas import escape_formulas
 if TYPE_CHECKING:
     from dgl_hvgae.readers.table import Table
 
-Ids = str | int | Iterable[Any]
+Ids = str | SupportsFloat | Iterable[Any]
 ENDS = ("source", "target")
 MOST_NAMES_SHOWN = 5
 
 
 def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
-    """The row of each id. Ids are text, so a number stands for the way it is written."""
-    values = ids.tolist() if hasattr(ids, "tolist") else ids
-    wanted = [str(each) for each in ([values] if isinstance(values, str | int) else values)]
-    rows = rows_as_seen(data.nodes[node_type], pa.array(wanted, pa.string()), data.nodes[node_type].rows(wanted))
+    """The row of each id. `ids` is anything that `as_ids` takes."""
+    wanted = as_ids(ids)
+    if wanted.null_count:
+        raise InputError(f"{wanted.null_count:,} of the {node_type} ids are missing (None or NaN). Leave them out.")
+    rows = rows_as_seen(data.nodes[node_type], wanted, data.nodes[node_type].rows(wanted))
     if np.any(rows < 0):
-        value = wanted[int(rows.argmin())]
+        value = wanted[int(rows.argmin())].as_py()
         raise InputError(f"There is no {node_type} with the id {value!r}. {_remedy(data, node_type, value)}")
     return rows
 
@@ -52,11 +54,20 @@ def _pair_table(pairs: Any) -> "Table":
     if isinstance(pairs, str | os.PathLike):
         return read_table(pairs, ENDS)
     if not hasattr(pairs, "columns"):
-        rows = list(pairs)
-        if any(isinstance(row, str) or len(row) != len(ENDS) for row in rows):
-            raise InputError("Each pair must be a (source, target) tuple of ids.")
-        pairs = pa.table({end: pa.array([str(row[at]) for row in rows], pa.string()) for at, end in enumerate(ENDS)})
+        pairs = pa.table([as_ids(column) for column in _pair_columns(pairs)], names=ENDS)
     return frame_table(pairs, "The pairs", ENDS)
+
+
+def _pair_columns(pairs: Any) -> list[Any]:
+    """The sources and the targets of a mapping of columns, an (N, 2) array or tensor, or an iterable of pairs."""
+    if isinstance(pairs, Mapping) and set(pairs) == set(ENDS):
+        return [pairs[end] for end in ENDS]
+    if tuple(getattr(pairs, "shape", ()))[1:] == (len(ENDS),):
+        return [pairs[:, at] for at in range(len(ENDS))]
+    rows: list[Any] = list(pairs)
+    if any(isinstance(row, str) or not isinstance(row, Sized) or len(row) != len(ENDS) for row in rows):
+        raise InputError("Each pair must be a (source, target) tuple of ids, or a row of an array with two columns.")
+    return [[row[at] for row in rows] for at in range(len(ENDS))]
 
 
 def _column_rows(data: Dataset, node_type: str, table: "Table", end: str, may_be_escaped: bool) -> Ints:

@@ -1,9 +1,10 @@
 """The nodes of one type."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
@@ -34,14 +35,16 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def rows(self, ids: "Iterable[str] | pa.Array | pa.ChunkedArray") -> Ints:
-        """The row of each id, or -1."""
+    def rows(self, ids: Any) -> Ints:
+        """The row of each id, or -1. `ids` is anything that `as_ids` takes."""
         import pyarrow.compute as pc
 
-        wanted = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(list(ids), pa.string())
+        from dgl_hvgae.graph.ids import as_ids, as_text
+
+        wanted = as_text(ids) if isinstance(ids, pa.ChunkedArray) else as_ids(ids)
         return pc.index_in(wanted.cast(self.ids.type), value_set=self.ids).fill_null(-1).to_numpy(zero_copy_only=False)
 
 
 def numbered_ids(count: int) -> pa.Array:
     """The ids "0", "1", ... for nodes that have none of their own."""
-    return pa.array(range(count), pa.int64()).cast(pa.string())
+    return pa.array(np.arange(count)).cast(pa.string())
