@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,6 @@ from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.registry import model_entry
 
-KINDS = {"model": str, "seed": int, "epochs": int, "loss": str, "device": str, "options": dict}
 MOST_BYTES = 1 << 20
 
 
@@ -29,10 +29,8 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"{file}: expected lines such as `model: hetsann` and `epochs: 50`.")
     settings = {name: value for name, value in document.items() if value is not None}
     try:
-        for name, value in settings.items():
-            check_choice("setting", name, list(KINDS))
-            if type(value) is not KINDS[name]:
-                raise InputError(f"{name} cannot be {value!r}.")
+        for name in settings:
+            check_choice("setting", name, [setting.name for setting in fields(TrainConfig)])
         TrainConfig(**settings)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None

@@ -64,7 +64,7 @@ def test_the_command_line_wins_over_the_configuration(hvgae, tmp_path):
     ("text", "message"),
     [
         ("modle: gae", "c.yaml: Unknown setting 'modle'. Did you mean 'model'?"),
-        ("epochs: many", "c.yaml: epochs cannot be 'many'"),
+        ("epochs: many", "c.yaml: epochs must be a whole number; got 'many'"),
         ("loss: hinge", "c.yaml: Unknown loss 'hinge'"),
         ("- a", "c.yaml: expected lines"),
         ("model: gae\n\tepochs: 3", "c.yaml, line 2: not YAML"),

@@ -7,8 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import eigsh
 
-from dgl_hvgae.config import TrainConfig, with_options
-from dgl_hvgae.errors import InputError
+from dgl_hvgae.config import Count, Settings, TrainConfig, with_options
 from dgl_hvgae.graph.arrays import seeded
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder.objective import Objective
@@ -24,12 +23,8 @@ DENSE_NODES_PER_VECTOR = 4  # up to here, a full decomposition is the quicker on
 
 
 @dataclass(frozen=True)
-class SpectralSettings:
-    dimensions: int = 128  # validation may prefer a half of them, a quarter, and so on
-
-    def __post_init__(self) -> None:
-        if self.dimensions < 1:
-            raise InputError(f"The option dimensions must be above 0; got {self.dimensions}.")
+class SpectralSettings(Settings):
+    dimensions: Count = 128  # validation may prefer a half of them, a quarter, and so on
 
 
 def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
@@ -50,7 +45,7 @@ def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
     objective = Objective(task, FitSettings(), config)
     links, others = (np.cumsum(codes[a] * codes[b], axis=1) for a, b in (objective.held_out, objective.unlinked))
     widths = sorted({max(codes.shape[1] >> halvings, 1) for halvings in range(MOST_HALVINGS + 1)})
-    width = max(widths, key=lambda own: auc_and_ap(links[:, own - 1], others[:, own - 1])["auc"] or 0.0)
+    width = max(widths, key=lambda kept: auc_and_ap(links[:, kept - 1], others[:, kept - 1])["auc"] or 0.0)
     session.facts.update(dimensions=width)
     scaled = codes[:, :width] * math.sqrt(nodes / width)  # unit vectors would give tiny scores
     return TableModel(by_type(task.data, scaled), "hadamard", np.ones(width, np.float32))
