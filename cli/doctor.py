@@ -46,16 +46,16 @@ def _in_use() -> dict[str, Any]:
     import dgl_hvgae.compat  # noqa: F401  (first, since its error names versions that work)
 
     # isort: split
-    import numba
     import psutil
     import torch
 
+    from dgl_hvgae.kernels.backend import thread_count
     from dgl_hvgae.training.device import choose_device
 
     memory = psutil.virtual_memory()
     return {
         "torch_threads": torch.get_num_threads(),
-        "numba_threads": numba.get_num_threads(),
+        "numba_threads": thread_count(),
         "memory": f"{memory.available / 1e9:.1f} of {memory.total / 1e9:.1f} GB free",
         "device": str(choose_device("auto")),
     }

@@ -10,8 +10,6 @@ Names load on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dgl_hvgae.kernel_cache import ensure_kernel_cache
-
 if TYPE_CHECKING:
     from dgl_hvgae.api.loading import load_dataset, load_model, save_dataset
     from dgl_hvgae.api.trained import TrainedModel
@@ -48,8 +46,6 @@ __all__ = [
     "save_dataset",
     "split_dataset",
 ]
-
-ensure_kernel_cache()
 
 
 def __getattr__(name: str) -> Any:

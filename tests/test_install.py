@@ -1,14 +1,11 @@
 import json
-import os
 import subprocess
 import sys
 from importlib import metadata
-from pathlib import Path
 
 import pytest
 
 import dgl_hvgae
-from dgl_hvgae import kernel_cache
 
 
 @pytest.mark.parametrize("line", ["doctor", "train example -o run --model gae --epochs 1"])
@@ -32,12 +29,3 @@ def test_doctor_reports_what_is_in_use(hvgae):
 
 def test_the_version_is_the_installed_one():
     assert dgl_hvgae.__version__ == metadata.version("dgl-hvgae")
-
-
-def test_kernels_get_a_private_cache_only_where_nothing_is_writable(monkeypatch):
-    monkeypatch.setenv(kernel_cache.VARIABLE, "")
-    kernel_cache.ensure_kernel_cache()
-    assert os.environ[kernel_cache.VARIABLE] == ""
-    monkeypatch.setattr(os, "access", lambda *_: False)
-    kernel_cache.ensure_kernel_cache()
-    assert Path(os.environ[kernel_cache.VARIABLE]).stat().st_mode & 0o777 == 0o700

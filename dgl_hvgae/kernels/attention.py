@@ -6,14 +6,14 @@ A node's edges are never empty, and those of one relation mostly stand together.
 """
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel, prange
 from dgl_hvgae.kernels.simd import add_scaled, clear, dot, prefetch
 from dgl_hvgae.kernels.sums import AHEAD, RUN, SHARES
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@kernel(parallel=True, error_model="numpy")
 def attend(
     indptr: Ints,
     messages: Ints,
@@ -66,7 +66,7 @@ def attend(
                         add_scaled(out, at, weight, table, messages[edge] * row + head * width, width)
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@kernel(parallel=True, error_model="numpy")
 def back_to_receivers(
     indptr: Ints,
     messages: Ints,
@@ -90,7 +90,7 @@ def back_to_receivers(
     nodes, out_heads, _ = grad_out.shape
     row, head_step, penalised = heads * width, width * (out_heads > 1), len(grad_logits) > 0
     for share in prange(SHARES):
-        own_copy, mean, received = (
+        share_start, mean, received = (
             np.int64(share) * vectors.size,
             np.empty(heads, np.float32),
             np.zeros(heads, np.float32),
@@ -119,17 +119,17 @@ def back_to_receivers(
                         grad_scores[edge, head] = grad
                         received[head] += grad
                         add_scaled(
-                            grad_vectors, own_copy + vector + row + at, grad, table, messages[edge] * row + at, width
+                            grad_vectors, share_start + vector + row + at, grad, table, messages[edge] * row + at, width
                         )
                     if edge + 1 == stop or relations[messages[edge + 1]] != relations[messages[edge]]:
                         for head in range(heads):
-                            own, at = node * row + head * width, vector + head * width
-                            add_scaled(grad_table, own, received[head], vectors, at, width)
-                            add_scaled(grad_vectors, own_copy + at, received[head], table, own, width)
+                            node_at, at = node * row + head * width, vector + head * width
+                            add_scaled(grad_table, node_at, received[head], vectors, at, width)
+                            add_scaled(grad_vectors, share_start + at, received[head], table, node_at, width)
                             received[head] = 0
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@kernel(parallel=True, error_model="numpy")
 def back_to_senders(
     indptr: Ints,
     receivers: Ints,

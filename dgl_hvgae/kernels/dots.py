@@ -1,12 +1,12 @@
 """Inner products of chosen rows."""
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel, prange
 
 
-@njit(cache=True, parallel=True, fastmath=True)
+@kernel(parallel=True, fastmath=True)
 def cross_dots(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
     """`left[left_rows] @ right[right_rows].mT`, without the two gathered copies."""
     dots = np.empty((len(left_rows), left.shape[1], right.shape[1]), np.float32)

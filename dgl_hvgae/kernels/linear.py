@@ -1,14 +1,14 @@
 """Products of sparse and dense matrices, for the linear models."""
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel, prange
 
 TILE = 32
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def add_outer_products(indptr: Ints, indices: Ints, data: Floats, gram: Floats) -> None:
     for row in range(len(indptr) - 1):
         columns, values = indices[indptr[row] : indptr[row + 1]], data[indptr[row] : indptr[row + 1]]
@@ -18,7 +18,7 @@ def add_outer_products(indptr: Ints, indices: Ints, data: Floats, gram: Floats) 
                 out[columns[j]] += values[i] * values[j]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def quadratic_forms(inverse: Floats, indptr: Ints, indices: Ints) -> Floats:
     forms = np.zeros(len(indptr) - 1, np.float32)
     for row in range(len(forms)):
@@ -30,7 +30,7 @@ def quadratic_forms(inverse: Floats, indptr: Ints, indices: Ints) -> Floats:
     return forms
 
 
-@njit(cache=True, parallel=True, fastmath=True)
+@kernel(parallel=True, fastmath=True)
 def times_sparse(dense: Floats, indptr: Ints, indices: Ints, data: Floats, out: Floats) -> None:
     """out = dense · sparseᵀ, a tile of rows at a time so that each stored entry is one vector operation."""
     for tile in prange((len(dense) + TILE - 1) // TILE):

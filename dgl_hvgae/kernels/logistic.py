@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.kernels.backend import kernel, prange
 
 VECTOR_MATH = {"contract", "reassoc", "nsz", "arcp"}  # not "nnan": a NaN has to reach the loss
 TERMS_PER_LOGARITHM = 64  # each factor is at most 2, so their product fits a float32
@@ -13,7 +13,7 @@ NEGLIGIBLE = 60.0  # e⁻⁶⁰ stays clear of subnormal numbers, in the product
 C0, C1, C2, C3, C4, C5, C6 = (np.float32(math.log(2) ** power / math.factorial(power)) for power in range(7))  # of 2ˣ
 
 
-@njit(cache=True, nogil=True, fastmath=VECTOR_MATH, error_model="numpy")
+@kernel(fastmath=VECTOR_MATH, error_model="numpy")
 def _decay(distance: np.float32) -> np.float32:
     """exp(-distance), as a power of two times a polynomial. libm's own would not vectorise."""
     exponent = min(distance, np.float32(NEGLIGIBLE)) * np.float32(-1 / math.log(2))
@@ -23,7 +23,7 @@ def _decay(distance: np.float32) -> np.float32:
     return total * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=VECTOR_MATH, error_model="numpy")
+@kernel(fastmath=VECTOR_MATH, error_model="numpy")
 def _stretch(scores: Floats) -> np.float32:
     # softplus(x) = max(x, 0) + log(1 + exp(-|x|))
     one, linear, product = np.float32(1), np.float32(0), np.float32(1)
@@ -36,7 +36,7 @@ def _stretch(scores: Floats) -> np.float32:
     return linear + np.log(product)
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def softplus_to_sigmoid(scores: Floats, sums: Floats) -> None:
     """Set `sums` to each row's Σ softplus, and replace the finite scores by their sigmoids."""
     for row in prange(len(scores)):

@@ -1,14 +1,14 @@
 """Uniform negative sampling that avoids the training links."""
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Ints, Mask
+from dgl_hvgae.kernels.backend import kernel, prange
 
 MOST_TRIES = 32
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _random_bits(seed: np.uint64, counter: np.int64) -> np.uint64:
     """SplitMix64. Each draw depends on its number alone, and so not on the threads."""
     bits = seed + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
@@ -17,7 +17,7 @@ def _random_bits(seed: np.uint64, counter: np.int64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_free(indptr: Ints, higher: Ints, source: int, target: int) -> bool:
     """Whether these are two nodes, and no training link."""
     low, high = min(source, target), max(source, target)
@@ -31,7 +31,7 @@ def _is_free(indptr: Ints, higher: Ints, source: int, target: int) -> bool:
     return low != high and (start == indptr[low + 1] or higher[start] != high)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def are_free(indptr: Ints, higher: Ints, source: Ints, target: Ints) -> Mask:
     free = np.empty(len(source), np.bool_)
     for at in range(len(source)):
@@ -39,7 +39,7 @@ def are_free(indptr: Ints, higher: Ints, source: Ints, target: Ints) -> Mask:
     return free
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def draw_negatives(seed: np.uint64, regions: Ints, bounds: Ints, indptr: Ints, higher: Ints, pairs: Ints) -> None:
     half = np.uint64(32)
     for at in prange(len(regions)):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel
 
 BUDGET = 20_000  # links looked at for one pair; the weakest first steps, which lead to hubs, are the ones left out
 PROBE_COST = 8  # of a binary search, in links
@@ -71,7 +71,7 @@ def _rows(matrix: sp.csr_matrix) -> Rows:
     return matrix.indptr, matrix.indices, matrix.data
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _search(
     first: Rows, middle: Rows, last: Rows, pairs: Ints, scratch: Floats, branch: bool, between: Ints, strength: Floats
 ) -> Floats:
@@ -107,7 +107,7 @@ def _search(
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _list_walks(
     first: Rows,
     middle: Rows,
@@ -144,7 +144,7 @@ def _list_walks(
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _insert(between: Ints, strength: Floats, one: int, other: int, value: float) -> None:
     at = len(strength) - 1
     while at and strength[at - 1] < value:

@@ -1,14 +1,14 @@
 """Counts of the candidates that score above each answer."""
 
 import numpy as np
-from numba import njit
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel
 
 SORT_FROM = 256  # with this many answers, sorting a source's row beats one scan for each
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_by_scans(rows: Floats, starts: Ints, score: Floats, above: Ints, tied: Ints) -> int:
     """Returns how many scores are NaN or +inf. The 32-bit counters let the loops vectorise twice as wide."""
     broken = 0
@@ -20,9 +20,9 @@ def count_by_scans(rows: Floats, starts: Ints, score: Floats, above: Ints, tied:
         if starts[at + 1] - starts[at] >= SORT_FROM:
             continue
         for link in range(starts[at], starts[at + 1]):
-            own, higher, equal = score[link], np.int32(0), np.int32(0)
+            answer, higher, equal = score[link], np.int32(0), np.int32(0)
             for column in range(len(row)):
-                higher = np.int32(higher + np.int32(row[column] > own))
-                equal = np.int32(equal + np.int32(row[column] == own))
+                higher = np.int32(higher + np.int32(row[column] > answer))
+                equal = np.int32(equal + np.int32(row[column] == answer))
             above[link], tied[link] = higher, equal
     return broken

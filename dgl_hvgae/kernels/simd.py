@@ -52,9 +52,9 @@ def emit_dots(builder: Any, left: Any, rights: list[Any], count: Any) -> list[An
     totals = [{kind: cgutils.alloca_once_value(builder, kind(None)) for kind in (VECTOR, SCALAR)} for _ in rights]
 
     def step(index: Any, kind: Any) -> None:
-        own = load(builder, left, index, kind)
+        value = load(builder, left, index, kind)
         for right, total in zip(rights, totals, strict=True):
-            product = builder.fmul(own, load(builder, right, index, kind), flags=FAST)
+            product = builder.fmul(value, load(builder, right, index, kind), flags=FAST)
             builder.store(builder.fadd(builder.load(total[kind]), product, flags=FAST), total[kind])
 
     sweep(builder, count, step)
@@ -62,7 +62,8 @@ def emit_dots(builder: Any, left: Any, rights: list[Any], count: Any) -> list[An
         builder.module, ir.FunctionType(SCALAR, [SCALAR, VECTOR]), f"llvm.vector.reduce.fadd.v{LANES}f32"
     )
     return [
-        builder.call(reduce, [builder.load(own[SCALAR]), builder.load(own[VECTOR])], fastmath=FAST) for own in totals
+        builder.call(reduce, [builder.load(total[SCALAR]), builder.load(total[VECTOR])], fastmath=FAST)
+        for total in totals
     ]
 
 

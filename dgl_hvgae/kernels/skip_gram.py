@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, types
+from numba import types
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel
 from dgl_hvgae.kernels.simd import (
     FAST,
     SCALAR,
@@ -61,7 +62,7 @@ class SkipGram:
         _descend(self.vectors, self._outputs, answers, starts, reach, rates, SIGMOID.astype(np.float32))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _descend(
     vectors: Floats, outputs: Floats, answers: Ints, starts: Ints, reach: Ints, rates: Floats, sigmoid: Floats
 ) -> None:
@@ -76,12 +77,12 @@ def _descend(
                 gains[at] = rates[walk] * (at == 0 or answers[step, at] != answers[step, 0])
             for other in range(max(step - reach[step], starts[walk]), min(step + reach[step] + 1, starts[walk + 1])):
                 if other != step:
-                    own = answers[other, 0] * width
-                    _dots(vectors, own, outputs, offsets, terms, width)
+                    start = answers[other, 0] * width
+                    _dots(vectors, start, outputs, offsets, terms, width)
                     for at in range(ANSWERS):
                         slot = min(max(int(terms[at] * np.float32(SIGMOID_STEPS) + MIDDLE_SLOT), 0), len(sigmoid) - 1)
                         terms[at] = gains[at] * (np.float32(at == 0) - sigmoid[np.uint64(slot)])
-                    _exchange(vectors, own, outputs, offsets, terms, width)
+                    _exchange(vectors, start, outputs, offsets, terms, width)
 
 
 def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, list[Any], list[Any]]:
@@ -96,8 +97,8 @@ def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> tuple[A
 
 
 @intrinsic
-def _dots(_: Any, vectors: Any, own: Any, outputs: Any, offsets: Any, terms: Any, width: Any) -> Any:
-    """Sets each term to the product of the vector at `own` with the output at its offset."""
+def _dots(_: Any, vectors: Any, start: Any, outputs: Any, offsets: Any, terms: Any, width: Any) -> Any:
+    """Sets each term to the product of the vector at `start` with the output at its offset."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vector, others, results = _addresses(context, builder, signature, args)
@@ -108,8 +109,8 @@ def _dots(_: Any, vectors: Any, own: Any, outputs: Any, offsets: Any, terms: Any
 
 
 @intrinsic
-def _exchange(_: Any, vectors: Any, own: Any, outputs: Any, offsets: Any, terms: Any, width: Any) -> Any:
-    """The vector at `own` and the output at each offset add each other, times that offset's term."""
+def _exchange(_: Any, vectors: Any, start: Any, outputs: Any, offsets: Any, terms: Any, width: Any) -> Any:
+    """The vector at `start` and the output at each offset add each other, times that offset's term."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vector, others, slopes = _addresses(context, builder, signature, args)

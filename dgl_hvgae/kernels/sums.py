@@ -1,9 +1,9 @@
 """Sparse products. Every float array is contiguous float32."""
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel, prange
 from dgl_hvgae.kernels.simd import LANES, add_scaled, clear, dot, prefetch
 
 # Rows are dealt to SHARES workers in runs of RUN, so that a stretch of hubs does not fall to one thread.
@@ -13,7 +13,7 @@ CACHED_FLOATS = 1 << 16
 AHEAD = 6  # how many entries before its use a row is asked for
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def group_by(keys: Ints, indptr: Ints, order: Ints) -> None:
     """A stable counting sort: fill `order`, and `indptr`, which starts as zeros."""
     for key in keys:
@@ -26,7 +26,7 @@ def group_by(keys: Ints, indptr: Ints, order: Ints) -> None:
         free[keys[position]] += 1
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def sum_rows(indptr: Ints, columns: Ints, weights: Floats, table: Floats, out: Floats) -> None:
     """out[i] = Σ weights[e] · table[columns[e]], over the entries e of row i."""
     rows, width = out.shape
@@ -41,7 +41,7 @@ def sum_rows(indptr: Ints, columns: Ints, weights: Floats, table: Floats, out: F
                     add_scaled(out, row * width, weights[entry], table, columns[entry] * width, width)
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def spread_rows(indptr: Ints, columns: Ints, weights: Floats, table: Floats, out: Floats, threads: int) -> None:
     """`sum_rows` with the transposed matrix. Each thread takes a band of `out`'s width, so none waits for another."""
     width = out.shape[1]
@@ -49,17 +49,17 @@ def spread_rows(indptr: Ints, columns: Ints, weights: Floats, table: Floats, out
     for part in prange(-(-width // band)):
         first = np.int64(part) * band
         count = min(band, width - first)
-        own = np.zeros((len(out), count), np.float32)  # neighbouring bands of `out` would bounce between the caches
+        local = np.zeros((len(out), count), np.float32)  # neighbouring bands of `out` would bounce between the caches
         for row in range(len(table)):
             prefetch(table, min(row + 2, len(table) - 1) * width + first, count)
             for entry in range(indptr[row], indptr[row + 1]):
-                add_scaled(own, columns[entry] * count, weights[entry], table, row * width + first, count)
+                add_scaled(local, columns[entry] * count, weights[entry], table, row * width + first, count)
         for column in range(len(out)):
             clear(out, column * width + first, count)
-            add_scaled(out, column * width + first, np.float32(1), own, column * count, count)
+            add_scaled(out, column * width + first, np.float32(1), local, column * count, count)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def dot_pairs(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints, out: Floats) -> None:
     width = left.shape[1]
     for pair in range(len(out)):
@@ -69,7 +69,7 @@ def dot_pairs(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints, ou
         out[pair] = dot(left, left_rows[pair] * width, right, right_rows[pair] * width, width)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def scatter_pairs(out: Floats, out_rows: Ints, weights: Floats, table: Floats, table_rows: Ints) -> None:
     """out[out_rows[p]] += weights[p] · table[table_rows[p]]"""
     width = table.shape[1]

@@ -1,13 +1,13 @@
 """Offers a tile of scores to the top-k heaps of its queries."""
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel, prange
 from dgl_hvgae.kernels.top_k import offer
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def offer_tile(
     tile: Floats, rows: Ints, first: int, starts: Ints, stops: Ints, excluded: Ints, best: Ints, scores: Floats
 ) -> None:

@@ -6,10 +6,11 @@ The BLAS in torch's wheels uses half the vector width on AMD processors. Widths 
 from typing import Any
 
 import numpy as np
-from numba import njit, prange, types
+from numba import types
 from numba.core import cgutils
 
 from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.kernels.backend import kernel, prange
 from dgl_hvgae.kernels.simd import FAST, LANES, SCALAR, VECTOR, address, intrinsic, load, spread, store
 
 TILE_ROWS = 8
@@ -60,22 +61,22 @@ def _tile_product(vectors: int) -> Any:
 _narrow_tile, _middle_tile, _wide_tile = map(_tile_product, (1, 2, 3))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _panel(out: Floats, at: Any, left: Floats, walk: tuple[int, ...], right: Floats, start: Any, keep: Any) -> None:
     first, row_step, depth_step, rows, depth = walk
     width = right.shape[1]
     for row in range(0, rows, TILE_ROWS):
-        own = first + row * row_step, row_step, depth_step, rows - row, depth
+        tile = first + row * row_step, row_step, depth_step, rows - row, depth
         for column in range(0, width, 3 * LANES):
             if width - column >= 3 * LANES:
-                _wide_tile(out, at + row * width + column, left, own, right, start + column, width, keep)
+                _wide_tile(out, at + row * width + column, left, tile, right, start + column, width, keep)
             elif width - column == 2 * LANES:
-                _middle_tile(out, at + row * width + column, left, own, right, start + column, width, keep)
+                _middle_tile(out, at + row * width + column, left, tile, right, start + column, width, keep)
             else:
-                _narrow_tile(out, at + row * width + column, left, own, right, start + column, width, keep)
+                _narrow_tile(out, at + row * width + column, left, tile, right, start + column, width, keep)
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def tall_times_small(tall: Floats, small: Floats, out: Floats, keep: bool) -> None:
     """out = tall @ small; with `keep`, it is added."""
     rows, depth = tall.shape
@@ -85,7 +86,7 @@ def tall_times_small(tall: Floats, small: Floats, out: Floats, keep: bool) -> No
         _panel(out, top * small.shape[1], tall, walk, small, np.int64(0), keep)
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def tall_across_tall(left: Floats, right: Floats, out: Floats) -> None:
     """Add left.T @ right to `out`, in shares along its first axis."""
     shares, height, width = out.shape

@@ -1,17 +1,17 @@
 """The k best of many scores, in one pass."""
 
 import numpy as np
-from numba import njit, prange
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import kernel, prange
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _ranks_below(score: float, index: int, other_score: float, other_index: int) -> bool:
     return score < other_score or (score == other_score and index > other_index)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _replace_worst(best: Ints, scores: Floats, size: int, index: int, score: float) -> None:
     at = 0
     while 2 * at + 1 < size:
@@ -25,7 +25,7 @@ def _replace_worst(best: Ints, scores: Floats, size: int, index: int, score: flo
     best[at], scores[at] = index, score
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def offer(row: Floats, first: int, best: Ints, scores: Floats) -> None:
     """Offer `row`, the scores of candidates `first`, `first + 1`, ..., to a heap that starts as -1 and -inf."""
     size, worst = len(best), scores[0]
@@ -41,7 +41,7 @@ def offer(row: Floats, first: int, best: Ints, scores: Floats) -> None:
                     worst = scores[0]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sort_heap(best: Ints, scores: Floats) -> None:
     """Best first; of equal scores, the lower candidate first."""
     for last in range(len(best) - 1, 0, -1):
@@ -50,7 +50,7 @@ def sort_heap(best: Ints, scores: Floats) -> None:
         _replace_worst(best, scores, last, index, score)
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _select(rows: Floats, best: Ints, scores: Floats) -> None:
     for at in prange(len(rows)):
         offer(rows[at], 0, best[at], scores[at])

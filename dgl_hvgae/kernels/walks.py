@@ -8,15 +8,14 @@ Each path is measured in four ways at once:
 3. the number of paths, each counted as the product of its links' weights.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import get_num_threads, njit
 
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
+from dgl_hvgae.kernels.backend import kernel, run_strided
 from dgl_hvgae.kernels.top_k import offer
 
 MEASURES = 4
@@ -66,7 +65,7 @@ def pack(matrices: Sequence[sp.csr_matrix], comes_home: Sequence[bool], paths: S
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _drop_unlikely(indptr: Ints, nodes: Ints, values: Floats, count: int) -> None:
     """Zero the frontier's nodes whose moves are least likely, until the rest fit the budget."""
     work = np.zeros(256, np.int64)
@@ -87,7 +86,7 @@ def _drop_unlikely(indptr: Ints, nodes: Ints, values: Floats, count: int) -> Non
             values[at, 0] = 0
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _walk(moves: Moves, path: Ints, source: int, known: Ints, sums: Floats, nodes: Ints, values: Floats) -> int:
     """Fill `nodes` and `values` with where the path ends, and count them. `sums` is zero before and after."""
     nodes[0], values[0], count = source, 1, 1
@@ -142,7 +141,7 @@ def _walk(moves: Moves, path: Ints, source: int, known: Ints, sums: Floats, node
     return count
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _summarise(values: Floats, count: int, best: Floats) -> np.float32:
     """Known links, which `_walk` marks by a negative probability, do not count."""
     total = walk = damped = sharp = paths = np.float32(0)
@@ -155,21 +154,14 @@ def _summarise(values: Floats, count: int, best: Floats) -> np.float32:
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _scratch(moves: Moves) -> tuple[Floats, Ints, Floats]:
     frontier = min(moves.widest, STEP_BUDGET) + 1
     sums = np.zeros((moves.widest, MEASURES), np.float32)
     return sums, np.empty(frontier, np.uint32), np.empty((frontier, MEASURES), np.float32)
 
 
-def _in_threads(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Each thread takes every n-th source. Not `prange`, which drops writes to the fields of a tuple."""
-    threads = get_num_threads()
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda thread: kernel(*arguments, thread, threads), range(threads)))
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _walk_to(
     moves: Moves,
     sources: Ints,
@@ -203,11 +195,11 @@ def walk_to(moves: Moves, sources: Ints, known: sp.csr_matrix, asked_at: Ints, a
     paths = len(moves.paths)
     shapes = (len(asked), paths, MEASURES), (len(sources), paths, MEASURES), (len(sources), paths)
     out = Walked(*(np.zeros(shape, np.float32) for shape in shapes))
-    _in_threads(_walk_to, moves, sources, known.indptr, known.indices, asked_at, asked, out)
+    run_strided(_walk_to, moves, sources, known.indptr, known.indices, asked_at, asked, out)
     return out
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _add_walks(
     moves: Moves, sources: Ints, known_at: Ints, known: Ints, weights: Floats, rows: Floats, first: int, stride: int
 ) -> None:
@@ -229,10 +221,10 @@ def _add_walks(
 
 def add_walks(moves: Moves, sources: Ints, known: sp.csr_matrix, weights: Floats, rows: Floats) -> None:
     """Add to `rows` the sum over paths and measures of `weights` · √(value / the source's best)."""
-    _in_threads(_add_walks, moves, sources, known.indptr, known.indices, weights, rows)
+    run_strided(_add_walks, moves, sources, known.indptr, known.indices, weights, rows)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _nearest(moves: Moves, damping: Floats, best: Ints, cosines: Floats, first: int, stride: int) -> None:
     sums, nodes, values = _scratch(moves)
     for node in range(first, len(best), stride):
@@ -250,6 +242,6 @@ def nearest(matrix: sp.csr_matrix, count: int) -> sp.csr_matrix:
     """Columns by columns: for each, the `count` others that share most of its rows, with the cosine⁴."""
     size, damping = matrix.shape[1], (2 + matrix.getnnz(axis=0)).astype(np.float32) ** np.float32(-0.5)
     best, cosines = np.full((size, count), -1, np.int32), np.zeros((size, count), np.float32)
-    _in_threads(_nearest, pack([matrix.T.tocsr(), matrix], [False, False], [[0, 1]]), damping, best, cosines)
+    run_strided(_nearest, pack([matrix.T.tocsr(), matrix], [False, False], [[0, 1]]), damping, best, cosines)
     found = best >= 0
     return sp.csr_matrix((cosines[found] ** 4, best[found], np.append(0, np.cumsum(found.sum(1)))), (size, size))

@@ -116,3 +116,18 @@ def test_adam_takes_torchs_steps(dtype):
         for optimizer in optimizers:
             optimizer.step()
     assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["fused", "operators"])
+def test_decoupled_decay_takes_adamws_steps_on_the_named_parameters_only(dtype):
+    torch.manual_seed(0)
+    ours = [torch.randn(170, 100, dtype=dtype, requires_grad=True) for _ in range(2)]
+    theirs = [parameter.detach().clone().requires_grad_() for parameter in ours]
+    groups = [{"params": theirs[:1], "weight_decay": 0.5}, {"params": theirs[1:], "weight_decay": 0.0}]
+    optimizers = Adam(ours, 0.01, decoupled_decay={ours[0]: 0.5}), torch.optim.AdamW(groups, 0.01)
+    for _ in range(5):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = other.grad = torch.randn_like(one)
+        for optimizer in optimizers:
+            optimizer.step()
+    assert_close(ours, theirs)
