@@ -55,8 +55,8 @@ def from_ids(
     for relation, pair in ends.items():
         for node_type, column in zip(relation.ends(), pair, strict=True):
             columns.setdefault(node_type, []).append(column)
-    ids = {node_type: np.unique(np.concatenate(own)) for node_type, own in columns.items()}
-    shown = {node_type: text([own[node] for node in ids[node_type]]) for node_type, own in (names or {}).items()}
+    ids = {node_type: np.unique(np.concatenate(ends_of_type)) for node_type, ends_of_type in columns.items()}
+    shown = {node_type: text([by_id[node] for node in ids[node_type]]) for node_type, by_id in (names or {}).items()}
     links = {
         relation: merge_links(
             np.searchsorted(ids[relation.source_type], source),
@@ -66,4 +66,4 @@ def from_ids(
         )
         for relation, (source, target) in ends.items()
     }
-    return Dataset({node_type: Nodes(text(own), shown.get(node_type)) for node_type, own in ids.items()}, links)
+    return Dataset({node_type: Nodes(text(members), shown.get(node_type)) for node_type, members in ids.items()}, links)

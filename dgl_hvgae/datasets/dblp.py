@@ -35,7 +35,9 @@ def load() -> Dataset:
     data = from_ids(ends, names)
     # A title's words are the paper's term links, so every feature but the terms' own is derived from links.
     derived = {"paper": HAS_TERM, "author": WRITTEN_BY, "venue": PUBLISHED_IN}
-    nodes = {node_type: replace(own, derived_from=derived.get(node_type)) for node_type, own in data.nodes.items()}
+    nodes = {
+        node_type: replace(members, derived_from=derived.get(node_type)) for node_type, members in data.nodes.items()
+    }
     return replace(data, nodes={**nodes, "term": replace(nodes["term"], features=vectors)})
 
 

@@ -22,10 +22,10 @@ def load() -> Dataset:
         relation: matrix_links(relation, load_npz(folder / "sym_adj" / f"{stem}.npz"), directed=False)
         for relation, stem in {**effects, ACTS_ON: "drug-protein-sparse-adj", INTERACTS: "protein-sparse-adj"}.items()
     }
-    own_effects = load_npz(folder / "node_feature" / "drug-mono-feature.npz").tocsr().astype(np.float32)
+    single_drug_effects = load_npz(folder / "node_feature" / "drug-mono-feature.npz").tocsr().astype(np.float32)
     drugs, proteins = load_npz(folder / "sym_adj" / "drug-protein-sparse-adj.npz").shape
     return Dataset(
-        {"drug": Nodes(numbered_ids(drugs), features=own_effects), "protein": Nodes(numbered_ids(proteins))},
+        {"drug": Nodes(numbered_ids(drugs), features=single_drug_effects), "protein": Nodes(numbered_ids(proteins))},
         links,
         default_targets=tuple(relation for relation in effects if len(links[relation]) >= LEAST_PAIRS),
     )

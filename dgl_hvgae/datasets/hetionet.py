@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from dgl_hvgae.datasets.assemble import Ids, from_ids, read_columns
 from dgl_hvgae.datasets.download import fetch
 from dgl_hvgae.graph.dataset import Dataset
@@ -10,6 +12,7 @@ from dgl_hvgae.graph.schema import Relation
 BINDS = Relation("compound", "binds", "gene")
 ASSOCIATES = Relation("disease", "associates", "gene")
 INDICATIONS = {"DM": Relation("compound", "treats", "disease"), "SYM": Relation("compound", "palliates", "disease")}
+NO_INDICATION = "NOT"  # curators found that the compound neither treats nor palliates the disease
 
 
 def load() -> Dataset:
@@ -26,15 +29,25 @@ def load() -> Dataset:
             (ASSOCIATES, "DaG-association.tsv", "doid_id"),
         )
     }
+    pairs = {
+        relation: [pair for pair in listed if _is_named(pair, relation, names)] for relation, listed in pairs.items()
+    }
     indications = list(
         zip(*read_columns(folder / "indications.tsv", "drugbank_id", "doid_id", "category"), strict=True)
     )
+    options = {}
     for category, relation in INDICATIONS.items():
-        pairs[relation] = [(compound, disease) for compound, disease, own in indications if own == category]
+        rows = [row for row in indications if row[2] in (category, NO_INDICATION) and _is_named(row, relation, names)]
+        pairs[relation] = [row[:2] for row in rows]
+        options[relation] = {"negative": np.array([row[2] == NO_INDICATION for row in rows])}
 
-    ends: dict[Relation, tuple[Ids, Ids]] = {}
-    for relation, own in pairs.items():
-        sources, targets = (names[node_type] for node_type in relation.ends())
-        inside = [(source, target) for source, target in own if source in sources and target in targets]
-        ends[relation] = [source for source, _ in inside], [target for _, target in inside]
-    return from_ids(ends, {node_type: names[node_type] for node_type in ("compound", "gene", "disease")})
+    ends: dict[Relation, tuple[Ids, Ids]] = {
+        relation: ([source for source, _ in listed], [target for _, target in listed])
+        for relation, listed in pairs.items()
+    }
+    return from_ids(ends, {node_type: names[node_type] for node_type in ("compound", "gene", "disease")}, options)
+
+
+def _is_named(row: tuple[str, ...], relation: Relation, names: dict[str, dict[str, str]]) -> bool:
+    """Whether both ends, which are the row's first two cells, are nodes of Hetionet."""
+    return row[0] in names[relation.source_type] and row[1] in names[relation.target_type]

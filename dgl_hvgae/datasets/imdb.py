@@ -52,8 +52,8 @@ def _distinct(titles: list[str]) -> list[str]:
 def _word_counts(plots: list[str]) -> tuple[sp.csr_matrix, list[str]]:
     """What `CountVectorizer(min_df=2)` gives, without the second that importing it takes."""
     words = [re.findall(r"\w\w+", plot.lower()) for plot in plots]
-    vocabulary, columns = np.unique([word for own in words for word in own], return_inverse=True)
-    rows = np.repeat(np.arange(len(plots)), [len(own) for own in words])
+    vocabulary, columns = np.unique([word for plot_words in words for word in plot_words], return_inverse=True)
+    rows = np.repeat(np.arange(len(plots)), [len(plot_words) for plot_words in words])
     counts = sp.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (len(plots), len(vocabulary)))
     is_shared = np.bincount(counts.indices) >= 2
     return counts[:, is_shared], [f"plot: {word}" for word in vocabulary[is_shared]]

@@ -31,6 +31,6 @@ def load(parts: Ints | None = None) -> Dataset:
 
 def load_with_split() -> Dataset:
     with np.load(fetch("lastfm") / "train_val_test_idx.npz") as rows:
-        parts = np.zeros(sum(len(own) for own in rows.values()), np.int8)
+        parts = np.zeros(sum(len(positions) for positions in rows.values()), np.int8)
         parts[rows["val_idx"]], parts[rows["test_idx"]] = Part.VALIDATION, Part.TEST
     return replace(load(parts), default_targets=(PLAYS,))

@@ -10,6 +10,7 @@ from dgl_hvgae.graph.schema import Relation
 RATES = Relation("user", "rates", "movie")
 HAS_GENRE = Relation("movie", "has_genre", "genre")
 HAS_TAG = Relation("movie", "has_tag", "tag")
+LEAST_LIKED = 3  # lower ratings are known negatives
 NO_GENRE = "(no genres listed)"
 
 
@@ -19,7 +20,10 @@ def load() -> Dataset:
     movie_ids, titles, genres = read_columns(folder / "movies.csv", "movieId", "title", "genres")
     movies = [int(movie) for movie in movie_ids]
     listed = [
-        (movie, genre) for movie, own in zip(movies, genres, strict=True) if own != NO_GENRE for genre in own.split("|")
+        (movie, genre)
+        for movie, cell in zip(movies, genres, strict=True)
+        if cell != NO_GENRE
+        for genre in cell.split("|")
     ]
     with_genre, genre = zip(*listed, strict=True)
     tagged, tag, tagged_at = read_columns(folder / "tags.csv", "movieId", "tag", "timestamp")
@@ -30,5 +34,8 @@ def load() -> Dataset:
             HAS_TAG: (np.array(tagged, int), tag),
         },
         names={"movie": dict(zip(movies, titles, strict=True))},
-        options={RATES: {"weight": rating, "time": rated_at}, HAS_TAG: {"time": np.array(tagged_at, float)}},
+        options={
+            RATES: {"weight": rating, "time": rated_at, "negative": rating < LEAST_LIKED},
+            HAS_TAG: {"time": np.array(tagged_at, float)},
+        },
     )

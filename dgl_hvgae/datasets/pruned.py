@@ -61,18 +61,18 @@ def induced(data: Dataset, kept: Mapping[str, Mask]) -> Dataset:
     """The masked nodes of every type, and the links among them."""
     nodes = {
         name: replace(
-            own,
-            ids=own.ids.filter(kept[name]),
-            names=None if own.names is None else own.names.filter(kept[name]),
-            features=None if own.features is None else own.features[kept[name]],
+            members,
+            ids=members.ids.filter(kept[name]),
+            names=None if members.names is None else members.names.filter(kept[name]),
+            features=None if members.features is None else members.features[kept[name]],
         )
-        for name, own in data.nodes.items()
+        for name, members in data.nodes.items()
     }
     rows = {name: (np.cumsum(mask) - 1).astype(np.int32) for name, mask in kept.items()}
     links = {}
-    for relation, own in data.links.items():
+    for relation, whole in data.links.items():
         source_type, target_type = relation.ends()
-        inside = own.select(kept[source_type][own.source] & kept[target_type][own.target])
+        inside = whole.select(kept[source_type][whole.source] & kept[target_type][whole.target])
         links[relation] = replace(
             inside, source=rows[source_type][inside.source], target=rows[target_type][inside.target]
         )

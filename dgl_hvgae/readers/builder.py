@@ -12,25 +12,28 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Features, Ints
+from dgl_hvgae.graph.arrays import Features, Floats, Ints, Mask
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.ids import as_text
 from dgl_hvgae.graph.links import Links, merge_links
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.edge_rows import EdgeRows, concatenated
-from dgl_hvgae.readers.input_checks import refuse_misspellings, time_scale_notes, twin_id_notes
-from dgl_hvgae.readers.table import TEXT, counted, distinct, joined
+from dgl_hvgae.readers.input_checks import refuse_misspellings, twin_id_notes
+from dgl_hvgae.readers.table import counted, distinct, joined
+from dgl_hvgae.readers.time_units import in_one_unit
 
 
 @dataclass
 class GraphBuilder:
-    """`like` is the dataset of a run, whose attribute encoders are reused."""
+    """Collects node tables and rows of edges. `like` is the dataset of a run, whose attribute encoders are reused."""
 
     name: str
     like: Dataset | None = None
     nodes: dict[str, Nodes] = field(default_factory=dict)  # from node tables; edges may add more
     edges: dict[Relation, list[EdgeRows]] = field(default_factory=dict)
+    names: dict[str, list[pa.Table]] = field(default_factory=dict)  # (id, name) rows that edge tables give
     notes: list[str] = field(default_factory=list)
 
     def add_edges(self, relation: Relation, rows: EdgeRows) -> None:
@@ -40,28 +43,27 @@ class GraphBuilder:
     def build(self) -> Dataset:
         if not self.edges:
             raise InputError(f"{self.name}: the graph has no links. Add at least one.")
-        rows = {relation: concatenated(relation, self.edges[relation]) for relation in sorted(self.edges)}
+        edges = in_one_unit(self.edges, self.like, self.notes)
+        rows = {relation: concatenated(relation, edges[relation]) for relation in sorted(edges)}
         refuse_misspellings(self.nodes, rows)
         columns: dict[str, list[pa.ChunkedArray]] = defaultdict(list)
-        for relation, own in rows.items():
-            columns[relation.source_type].append(own.source)
-            columns[relation.target_type].append(own.target)
+        for relation, merged in rows.items():
+            columns[relation.source_type].append(merged.source)
+            columns[relation.target_type].append(merged.target)
         for node_type, table in self.nodes.items():
-            columns[node_type].append(pa.chunked_array([table.ids.cast(TEXT)]))
+            columns[node_type].append(pa.chunked_array([as_text(table.ids)]))
         limits.check_limit(self.name, len(columns), limits.NODE_TYPES, "node types", "Check the columns of types.")
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             numbered = dict(zip(columns, pool.map(_number, columns.values()), strict=True))
             ends = [[next(numbered[node_type][1]) for node_type in relation.ends()] for relation in rows]
             links = dict(zip(rows, pool.map(_merge, rows, rows.values(), ends), strict=True))
         nodes = {node_type: self._placed(node_type, *numbered[node_type]) for node_type in sorted(numbered)}
-        for relation in links:
-            self.notes += link_notes(relation, len(rows[relation]), links[relation])
-        return Dataset(
-            nodes,
-            links,
-            self.name,
-            tuple(dict.fromkeys([*self.notes, *twin_id_notes(nodes), *time_scale_notes(links)])),
-        )
+        nodes |= {name: _named(nodes[name], tables) for name, tables in self.names.items() if name in nodes}
+        for relation, merged in rows.items():
+            self.notes += link_notes(relation, len(merged), links[relation], merged.weight, merged.negative)
+        if self.like is None and not any(map(len, links.values())):
+            raise InputError(" ".join([f"{self.name}: the graph has no links, only known negatives.", *self.notes]))
+        return Dataset(nodes, links, self.name, tuple(dict.fromkeys([*self.notes, *twin_id_notes(nodes)])))
 
     def _placed(self, node_type: str, ids: pa.Array, positions: Iterator[Ints]) -> Nodes:
         if node_type not in self.nodes:
@@ -73,26 +75,52 @@ class GraphBuilder:
 
 def _merge(relation: Relation, rows: EdgeRows, ends: list[Ints]) -> Links:
     return checked_links(
-        relation, *ends, directed=rows.directed, weight=rows.weight, time=rows.time, given_part=rows.split
+        relation,
+        *ends,
+        directed=rows.directed,
+        weight=rows.weight,
+        time=rows.time,
+        negative=rows.negative,
+        given_part=rows.split,
     )
 
 
 def checked_links(relation: Relation, source: Ints, target: Ints, **columns: Any) -> Links:
-    """`merge_links`, for a user's weights and times."""
+    """The result of `merge_links`, after a check that all weights and times are finite."""
     with np.errstate(over="ignore"):
         links = merge_links(source, target, within_type=relation.within_type, **columns)
-    for name, column in (("weight", links.weight), ("time", links.time)):
+    for name, column in (("weight", columns.get("weight")), ("weight", links.weight), ("time", columns.get("time"))):
         if column is not None and not np.isfinite(column).all():
             raise InputError(f"'{relation}' has a {name} that is NaN, infinite or too large. Correct it or scale it.")
     return links
 
 
-def link_notes(relation: Relation, rows: int, links: Links) -> Iterator[str]:
-    if rows > len(links):
+def link_notes(
+    relation: Relation, rows: int, links: Links, weight: Floats | None = None, negative: Mask | None = None
+) -> Iterator[str]:
+    """What became of a relation's rows, given their `weight` and which of them were marked `negative`."""
+    negatives = len(links.known_negatives())
+    if repeats := rows - len(links) - negatives:
         why = "repeats" if links.directed else "repeats, or the same undirected link from its other end"
-        yield f"{relation}: merged {counted(rows - len(links), 'row')} ({why})."
-    if links.weight is not None and (weightless := np.count_nonzero(links.weight <= 0)):
-        yield f"{relation}: kept {counted(weightless, 'link')} with a weight of 0 or less; every row counts as a link."
+        if links.events is None:
+            yield f"{relation}: merged {counted(repeats, 'row')} ({why})."
+        else:
+            yield f"{relation}: kept {counted(repeats, 'row')} ({why}) as later events of their pairs."
+    if weight is not None and (returns := np.count_nonzero(weight < 0)):
+        yield f"{relation}: took the negative weight of {counted(returns, 'row')} off the pair's earlier weight."
+    if negatives:
+        reasons = ["a row that fails the `positive` rule"] * bool(negative is not None and negative.any())
+        reasons += ["weights that add up to 0 or less"] * bool(weight is not None and np.any(weight <= 0))
+        yield f"{relation}: {counted(negatives, 'known negative')}, which are pairs with {' or '.join(reasons)}."
+
+
+def _named(nodes: Nodes, tables: list[pa.Table]) -> Nodes:
+    """The nodes, where each that has no name takes the one that most rows give it."""
+    votes = pa.concat_tables(tables).group_by(["id", "name"]).aggregate([([], "count_all")])
+    votes = votes.sort_by([("count_all", "descending"), ("name", "ascending")])
+    rows = Nodes(votes["id"].combine_chunks()).rows(nodes.ids)
+    names = votes["name"].combine_chunks().take(pa.array(rows, mask=rows < 0)).cast(pa.string())
+    return replace(nodes, names=names if nodes.names is None else pc.coalesce(nodes.names, names))
 
 
 def rearranged(nodes: Nodes, ids: pa.Array, origins: Ints) -> Nodes:

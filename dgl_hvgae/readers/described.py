@@ -10,19 +10,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Ints, Mask
+from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.lookalikes import near_miss, rows_as_seen
+from dgl_hvgae.graph.ids import TEXT, is_rounded
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.inputs import record_input
 from dgl_hvgae.readers import values
 from dgl_hvgae.readers.builder import GraphBuilder
-from dgl_hvgae.readers.description import Description, EdgeEntry, End, NodeEntry, TableEntry
+from dgl_hvgae.readers.description import Description, EdgeEntry, End, Lookup, NodeEntry, TableEntry
 from dgl_hvgae.readers.description_leaks import refuse_leaks
 from dgl_hvgae.readers.edge_rows import EdgeRows, edge_rows, in_part
-from dgl_hvgae.readers.edge_table import read_edge_table, relation_rows
-from dgl_hvgae.readers.node_table import add_node_table, one_row_each
-from dgl_hvgae.readers.table import TEXT, Table, as_mask, counted, is_blank, listed, shown
+from dgl_hvgae.readers.edge_table import COLUMNS, edge_columns, read_edge_table, relation_rows
+from dgl_hvgae.readers.listed_nodes import ListedNodes, row_types
+from dgl_hvgae.readers.node_table import one_row_each
+from dgl_hvgae.readers.table import Table, as_mask, counted, distinct, is_blank, shown
 from dgl_hvgae.readers.tables import checked, read_table
+
+NEGATIVE = "(negative)"  # the column that is added for the rows that fail the `positive` rule
 
 
 def read_described(description: Description, builder: GraphBuilder) -> Dataset:
@@ -43,21 +47,22 @@ def read_described(description: Description, builder: GraphBuilder) -> Dataset:
 class _Reader:
     def __init__(self, description: Description, builder: GraphBuilder) -> None:
         self.description, self.builder, self.notes = description, builder, builder.notes
+        self.listed = ListedNodes(builder)
         self.tables: dict[object, Table] = {}
         self.used: dict[object, set[str]] = defaultdict(set)
 
     def read(self) -> None:
-        for node_type, node in self.description.nodes.items():
-            self._add_nodes(node_type, node)
+        for node in self.description.nodes.values():
+            self._add_nodes(node)
         for edge in self.description.edges:
             for relation, rows in self._edges(edge):
                 rows = replace(in_part(rows, edge.part), directed=edge.directed)
-                self.builder.add_edges(relation, self._among_known(relation, rows))
+                self.builder.add_edges(relation, self.listed.checked(relation, rows))
         for identity, table in self.tables.items():
             self.notes += [*table.notes, *table.unused_note(self.used[identity])]
 
     def _table(self, entry: TableEntry, columns: Sequence[str]) -> Table:
-        """Each file is read once, however many entries name it."""
+        """The entry's table. Each file is read once, however many entries name it."""
         identity = entry.identity, entry.columns
         table = self.tables.get(identity)
         if table is None or not all(map(table.find, columns)):  # a workbook may hold them on another sheet
@@ -71,113 +76,135 @@ class _Reader:
         self.used[identity].update(columns)
         return table
 
-    def _add_nodes(self, node_type: str, node: NodeEntry) -> None:
+    def _add_nodes(self, node: NodeEntry) -> None:
         in_table = [attribute.column for attribute in node.attributes if "file" not in attribute.options]
+        in_table += [node.type_column.name] if node.type_column else []
         table = self._table(node.table, [node.id, *filter(None, [node.name]), *in_table])
         for attribute in node.attributes:
             if "file" in attribute.options:
                 table = _with_vectors(table, attribute.column, self.description.folder / attribute.options["file"])
-        add_node_table(self.builder, node_type, table, (node.id, node.name), node.attributes, node.table.spelling)
+        self.listed.add(node, table)
 
     def _edges(self, edge: EdgeEntry) -> Iterator[tuple[Relation, EdgeRows]]:
-        entry = edge.table
         if edge.ends is None:
-            if isinstance(entry.source, Path) and not entry.columns:
-                table = read_edge_table(entry.source, entry.sheet, is_part=edge.part is not None)
-            else:
-                table = self._table(entry, entry.columns)
-                self.used[entry.identity, entry.columns].update(table.names)  # relation_rows notes the unused ones
-            yield from relation_rows(table, self.notes, entry.spelling, edge.extras)
-            return
-        source, target = edge.ends
-        table = self._table(entry, [source.column, target.column, *edge.extras.values()])
+            return self._edge_table_rows(edge)
+        table = self._table(edge.table, edge.columns())
+        table = replace(table, cells=table.cells.select(list(dict.fromkeys(map(table.find, edge.columns())))), notes=())
         # A cell may hold several ids or none, so each end in turn picks the rows that go on.
-        kept = dict.fromkeys(table.find(name) for name in (source.column, target.column, *edge.extras.values()))
-        table = replace(table, cells=table.cells.select(list(kept)))
-        sources, rows = self._ids(table, source, entry.spelling, may_be_blank=False)
-        table = table if rows is None else table.taking(rows)
-        targets, rows = self._ids(table, target, entry.spelling, may_be_blank=edge.is_column)
-        if rows is not None:
-            table, sources = table.taking(rows), sources.take(rows)
-        relation = Relation(source.node_type, str(edge.relation), target.node_type)
-        yield relation, edge_rows(table, sources, targets, dict(edge.extras), entry.spelling)
+        ids: list[pa.ChunkedArray] = []
+        for end in edge.ends:
+            found, rows = self._ids(table, end, edge)
+            if rows is not None:
+                table, ids = table.taking(rows), [earlier.take(rows) for earlier in ids]
+            ids.append(found)
+        if not len(table):
+            return iter(())
+        types = [self._types(table, end, found) for end, found in zip(edge.ends, ids, strict=True)]
+        for end, node_types, found in zip(edge.ends, types, ids, strict=True):
+            if end.name:
+                self._add_names(node_types, found, table.text(end.name))
+        table, extras = self._with_negatives(table, edge)
+        if edge.relation and all(isinstance(node_type, str) for node_type in types):
+            rows_read = edge_rows(table, ids[0], ids[1], {**extras}, edge.table.spelling)
+            return iter([(Relation(types[0], edge.relation, types[1]), rows_read)])
+        cells = (types[0], ids[0], edge.relation or table.filled(str(edge.relation_column)), types[1], ids[1])
+        columns = {name: _as_column(cell, len(table)) for name, cell in zip(COLUMNS, cells, strict=True)}
+        columns |= {role: table.column(name) for role, name in extras.items()}
+        roles = {role: role for role in extras}
+        return relation_rows(replace(table, cells=pa.table(columns)), self.notes, edge.table.spelling, roles)
 
-    def _ids(
-        self, table: Table, end: End, spelling: values.Spelling, may_be_blank: bool
-    ) -> tuple[pa.ChunkedArray, Ints | None]:
+    def _edge_table_rows(self, edge: EdgeEntry) -> Iterator[tuple[Relation, EdgeRows]]:
+        entry = edge.table
+        if isinstance(entry.source, Path) and not entry.columns:
+            table = read_edge_table(entry.source, entry.sheet, is_part=edge.part is not None)
+        else:
+            table = self._table(entry, entry.columns)
+            self.used[entry.identity, entry.columns].update(table.names)  # relation_rows notes the unused ones
+        for role, name in (edge_columns(table) or {}).items():
+            if role in ("source", "target") and (rows := self._ids(table, End((), name), edge)[1]) is not None:
+                table = table.taking(rows)
+        if not len(table):
+            return iter(())
+        table, extras = self._with_negatives(table, edge)
+        extras |= {"positive": edge.positive.column} if edge.positive else {}  # so that it counts as used
+        return relation_rows(table, self.notes, entry.spelling, extras)
+
+    def _with_negatives(self, table: Table, edge: EdgeEntry) -> tuple[Table, dict[str, str]]:
+        """The table with the outcome of the `positive` rule as a column, and the columns as `edge_rows` takes them."""
+        if edge.positive is None:
+            return table, dict(edge.extras)
+        negative = pa.array(edge.positive.negatives(table, edge.table.spelling, self.notes))
+        return replace(table, cells=table.cells.append_column(NEGATIVE, negative)), {
+            **edge.extras,
+            "negative": NEGATIVE,
+        }
+
+    def _ids(self, table: Table, end: End, edge: EdgeEntry) -> tuple[pa.ChunkedArray, Ints | None]:
         """An end's ids and the row of each, or None where every row gives one."""
-        rows = None
-        if may_be_blank or end.separator or spelling.missing or values.is_list(table.column(end.column)):
-            if not (may_be_blank or end.separator or values.is_list(table.column(end.column))):
-                table.filled(end.column)
+        may_be_blank = (
+            edge.is_column or edge.skips_blank_ids or end.separator or values.is_list(table.column(end.column))
+        )
+        ids, rows = None if may_be_blank else _filled(table, end.column), None
+        if may_be_blank or edge.table.spelling.missing:
+            problem = f"{end.column!r} is a floating-point number too large to keep all its digits"
+            table.refuse(is_rounded(table.column(end.column)), lambda _: problem, "Give the ids as text or integers.")
             items, rows = values.items(table, end.column, end.separator)
-            present = ~self._is_missing(items, end, spelling)
-            ids, rows = pa.chunked_array([items.filter(present)]), rows[present]
+            missing = is_blank(items) | as_mask(pc.is_in(items, pa.array(edge.table.spelling.missing, TEXT)))
+            if end.types and end.lookup is None and (is_marker := values.is_marker(items)).any():
+                # NULL in a foreign key means no link, unless a node really has that id.
+                missing |= is_marker & self.listed.lacks(end.types, items)
+            ids, rows = pa.chunked_array([items.filter(~missing)]), rows[~missing]
             if linkless := len(table) - np.count_nonzero(np.diff(rows, prepend=-1)):
                 self.notes.append(f"{table.label}: {end.column!r} is empty in {counted(linkless, 'row')}, so no link.")
-        else:
-            ids = table.filled(end.column)
         if end.lookup is None:
             return ids, rows
-        entry, key, column = end.lookup.table, end.lookup.key, end.lookup.column
-        other = one_row_each(self._table(entry, [key, column]), key, [key, column], self.notes)
-        found = pc.index_in(ids, other.text(key).combine_chunks())
-        (table if rows is None else table.taking(rows)).refuse(
+        found = self._looked_up(end.lookup, ids, table if rows is None else table.taking(rows))
+        if not edge.skips_blank_ids:
+            return found.filled(end.lookup.column), rows
+        ids, kept = self._ids(found, End(end.types, end.lookup.column), replace(edge, table=end.lookup.table))
+        return ids, kept if rows is None else rows[kept]
+
+    def _looked_up(self, lookup: Lookup, keys: pa.ChunkedArray, table: Table) -> Table:
+        """The row of the lookup's table for each of the `keys`, which are the cells of a column of `table`."""
+        columns = [lookup.key, lookup.column]
+        other = one_row_each(self._table(lookup.table, columns), lookup.key, columns, self.notes)
+        found = pc.index_in(keys, other.text(lookup.key).combine_chunks())
+        table.refuse(
             as_mask(found.is_null()),
-            lambda row: f"{shown(ids[row].as_py())} is not in the column {key!r} of {other.label}",
+            lambda row: f"{shown(keys[row].as_py())} is not in the column {lookup.key!r} of {other.label}",
             "Add it there, or remove the row.",
         )
-        return other.taking(found.to_numpy()).filled(column), rows
+        return other.taking(found.to_numpy())
 
-    def _is_missing(self, items: pa.Array, end: End, spelling: values.Spelling) -> Mask:
-        missing = is_blank(items) | as_mask(pc.is_in(items, pa.array(spelling.missing, TEXT)))
-        if end.node_type in self.builder.nodes and end.lookup is None:
-            # NULL in a foreign key means no link, unless a node really has that id.
-            missing |= values.is_marker(items) & (self.builder.nodes[end.node_type].rows(items) < 0)
-        return missing
+    def _types(self, table: Table, end: End, ids: pa.ChunkedArray) -> str | pa.ChunkedArray:
+        """The node type of an end: one for all rows, or one for each."""
+        if end.type_column:
+            return row_types(table, end.type_column)
+        types = self.listed.types_of(end.types)
+        return types[0] if len(types) == 1 else self.listed.type_of_each(end.types, ids, table)
 
-    def _among_known(self, relation: Relation, rows: EdgeRows) -> EdgeRows:
-        """Applies `unknown_ids` to the ids that a type's node table lacks."""
-        for node_type, end in zip(relation.ends(), ("source", "target"), strict=True):
-            if node_type in self.description.nodes:
-                rows, absent = self._spelled_as_listed(node_type, rows, end)
-                if absent.any():
-                    rows = self._with_unknown(node_type, rows, getattr(rows, end), absent)
-        return rows
+    def _add_names(self, node_types: str | pa.ChunkedArray, ids: pa.ChunkedArray, names: pa.ChunkedArray) -> None:
+        rows, is_named = pa.table({"id": ids, "name": pc.utf8_trim_whitespace(names)}), ~is_blank(names)
+        types, codes = distinct(_as_column(node_types, len(ids)))
+        for code, node_type in enumerate(types.to_pylist()):
+            self.builder.names.setdefault(node_type, []).append(rows.filter(is_named & (codes == code)))
 
-    def _spelled_as_listed(self, node_type: str, rows: EdgeRows, end: str) -> tuple[EdgeRows, Mask]:
-        """`rows` with the node table's spelling of ids that only look different, and which rows' ids it lacks."""
-        nodes, ids = self.builder.nodes[node_type], getattr(rows, end)
-        exact = nodes.rows(ids)
-        found = rows_as_seen(nodes, ids, exact)
-        if (respelled := found != exact).any():
-            self.notes.append(
-                f"{rows.table.label}: in {counted(int(respelled.sum()), 'row')}, from "
-                f"{rows.table.locate(int(respelled.argmax()))} on, took the listed {node_type} whose id differs only "
-                "in spaces or the encoding of an accent."
-            )
-            rows = replace(rows, **{end: pc.if_else(respelled, nodes.ids.take(found.clip(0)).cast(TEXT), ids)})
-        return rows, found < 0
 
-    def _with_unknown(self, node_type: str, rows: EdgeRows, ids: pa.ChunkedArray, absent: Mask) -> EdgeRows:
-        node, first = self.description.nodes[node_type], int(absent.argmax())
-        if node.unknown_ids == "refuse":
-            rows.table.refuse(
-                absent,
-                lambda row: f"the {node_type} {shown(ids[row].as_py())} is not in {node.table.label}",
-                near_miss(self.builder.nodes[node_type], ids[first].as_py())
-                or f"Add it there, or set `unknown_ids: add` or `skip` under `{node_type}`.",
-            )
-        examples = listed(ids.filter(absent).unique()[:4].to_pylist(), 3)
-        did = "kept" if node.unknown_ids == "add" else "skipped"
-        self.notes.append(
-            f"{rows.table.label}: {did} {counted(int(absent.sum()), 'row')} whose {node_type} is not in "
-            f"{node.table.label}, from {rows.table.locate(first)} on: {examples}."
-        )
-        return rows.taking(np.flatnonzero(~absent)) if node.unknown_ids == "skip" else rows
+def _filled(table: Table, name: str) -> pa.ChunkedArray:
+    try:
+        return table.filled(name)
+    except InputError:
+        remedy = "Fill it in, or set `blank_ids: skip` in this entry of `edges` to leave such rows out."
+        table.refuse(is_blank(table.text(name)), lambda _: f"{name!r} is blank", remedy)
+        raise
+
+
+def _as_column(cells: str | pa.ChunkedArray, rows: int) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.repeat(pa.scalar(cells, TEXT), rows)]) if isinstance(cells, str) else cells
 
 
 def _with_vectors(table: Table, name: str, path: Path) -> Table:
+    record_input(path)
     try:
         vectors = np.asarray(np.load(path, allow_pickle=False), np.float64)
     except (OSError, ValueError, TypeError, EOFError) as error:

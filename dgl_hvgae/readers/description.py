@@ -6,21 +6,25 @@ from pathlib import Path
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.readers.attributes.encoding import ENCODERS, Attribute
 from dgl_hvgae.readers.edge_rows import EXTRAS, PART_NAMES
+from dgl_hvgae.readers.positive import PositiveRule, parse_positive, scalar_text
 from dgl_hvgae.readers.settings import Setting
 from dgl_hvgae.readers.table import Table
 from dgl_hvgae.readers.tables import frame_table, is_frame
 from dgl_hvgae.readers.values import Spelling
 
 TABLE_KEYS = ("table", "sheet", "columns", "decimal", "date_format", "missing")
-NODE_KEYS = (*TABLE_KEYS, "id", "name", "attributes", "links", "unknown_ids")
-EDGE_KEYS = (*TABLE_KEYS, "relation", "source", "target", *EXTRAS, "directed")
+NODE_KEYS = (*TABLE_KEYS, "id", "name", "type", "attributes", "links", "unknown_ids")
+EDGE_KEYS = (*TABLE_KEYS, "relation", "source", "target", *EXTRAS, "positive", "blank_ids", "directed")
 LINK_KEYS = ("relation", "column", "type", "separator", "directed")
-END_KEYS = ("type", "column", "separator", "lookup")
+END_KEYS = ("type", "column", "name", "separator", "lookup")
 UNKNOWN_IDS = ("refuse", "add", "skip")
+BLANK_IDS = ("refuse", "skip")
 
 
 @dataclass(frozen=True, eq=False)
 class TableEntry:
+    """A file or a DataFrame, and how to read it."""
+
     source: Path | Table
     identity: object  # the same for two entries that name one table
     sheet: str | None
@@ -42,32 +46,59 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class TypeColumn:
+    """A column that names each row's node type. With a `separator`, a cell may list several labels."""
+
+    name: str
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
 class End:
-    node_type: str
+    """The source or the target of an entry of `edges`."""
+
+    types: tuple[str, ...]  # with several, each id has the one that lists it; empty beside a `type_column`
     column: str
     separator: str | None = None
     lookup: Lookup | None = None
+    type_column: TypeColumn | None = None
+    name: str | None = None  # the column of display names
 
 
 @dataclass(frozen=True)
 class EdgeEntry:
+    """One table of edges. It has no `ends` where it is an edge table, whose header says what its columns are."""
+
     setting: Setting
     table: TableEntry
-    relation: str | None  # None, as `ends` is, where the table's own columns name types and relations
+    relation: str | None
     ends: tuple[End, End] | None
     extras: dict[str, str]
     directed: bool | None
     part: Part | None = None
     is_column: bool = False  # a column of a node table, where a blank cell means no link
+    relation_column: str | None = None  # in place of `relation`
+    positive: PositiveRule | None = None
+    skips_blank_ids: bool = False
+
+    def columns(self) -> list[str]:
+        """Every column of `table` that the entry names."""
+        named = [self.relation_column, *self.extras.values(), self.positive and self.positive.column]
+        ends = [(end.column, end.name, end.type_column and end.type_column.name) for end in self.ends or ()]
+        return [name for names in (*ends, named) for name in names if isinstance(name, str)]
 
 
 @dataclass(frozen=True)
 class NodeEntry:
+    """One table of nodes. Their type is `key`, the entry's name, unless a `type_column` gives it."""
+
+    key: str
     table: TableEntry
     id: str
     name: str | None
     attributes: tuple[Attribute, ...]
     unknown_ids: str
+    type_column: TypeColumn | None = None
 
 
 @dataclass(frozen=True)
@@ -80,14 +111,16 @@ class Description:
 
 
 def parse_description(root: Setting, folder: Path) -> Description:
-    """Paths in it are relative to `folder`."""
+    """The checked description. Paths in it are relative to `folder`."""
     root.entries(("name", "nodes", "edges", "targets"))
     nodes, edges = {}, []
     for node_type, setting in root["nodes"].entries().items():
-        nodes[node_type] = _node(setting, folder)
-        edges += [_link(link, node_type, nodes[node_type]) for link in setting["links"].each()]
+        nodes[node_type] = _node(node_type, setting, folder)
+        edges += [_link(link, nodes[node_type]) for link in setting["links"].each()]
     for setting in root["edges"].each():
         edges += _edges(setting, folder)
+    for edge in edges:
+        _check_types(edge, nodes)
     if not edges:
         root.fail("it describes no links. Add `edges`, or `links` under a node type.")
     return Description(root["name"].optional(), folder, nodes, edges, root["targets"].each())
@@ -95,7 +128,7 @@ def parse_description(root: Setting, folder: Path) -> Description:
 
 def _table(setting: Setting, source: Setting, folder: Path) -> TableEntry:
     decimal = setting["decimal"].choice((".", ",")) if setting["decimal"] else None
-    missing = tuple(marker.text() for marker in setting["missing"].each())
+    missing = tuple(scalar_text(marker) for marker in setting["missing"].each())
     columns = tuple(column.text() for column in setting["columns"].each())
     spelling = Spelling(decimal, setting["date_format"].optional(), missing)
     if isinstance(source.value, Table):
@@ -110,27 +143,46 @@ def _table(setting: Setting, source: Setting, folder: Path) -> TableEntry:
     return TableEntry(path, (path.resolve(), sheet), sheet, columns, spelling)
 
 
-def _node(setting: Setting, folder: Path) -> NodeEntry:
+def _node(key: str, setting: Setting, folder: Path) -> NodeEntry:
     setting.entries(NODE_KEYS, ("table", "id"))
-    attributes = tuple(_attribute(column, kind) for column, kind in setting["attributes"].entries().items())
+    attributes = tuple(_attribute(column, kind, folder) for column, kind in setting["attributes"].entries().items())
     unknown_ids = setting["unknown_ids"].choice(UNKNOWN_IDS) if setting["unknown_ids"] else UNKNOWN_IDS[0]
     table = _table(setting, setting["table"], folder)
-    return NodeEntry(table, setting["id"].text(), setting["name"].optional(), attributes, unknown_ids)
+    type_column = _type_column(setting["type"]) if setting["type"] else None
+    return NodeEntry(key, table, setting["id"].text(), setting["name"].optional(), attributes, unknown_ids, type_column)
 
 
-def _attribute(column: str, setting: Setting) -> Attribute:
+def _type_column(setting: Setting) -> TypeColumn:
+    setting.entries(("column", "separator"), ("column",))
+    return TypeColumn(setting["column"].text(), setting["separator"].optional())
+
+
+def _attribute(column: str, setting: Setting, folder: Path) -> Attribute:
     if not setting.is_mapping:
         return Attribute(column, setting.choice(ENCODERS))
     setting.entries(required=("kind",))
     kind = setting["kind"].choice(ENCODERS)
     options = setting.entries(("kind", *ENCODERS[kind].options))
-    return Attribute(column, kind, {key: option.text() for key, option in options.items() if key != "kind"})
+    texts = {key: option.text() for key, option in options.items() if key != "kind"}
+    if "model" in texts:
+        texts["model"] = _model(options["model"], folder)
+    return Attribute(column, kind, texts)
 
 
-def _link(setting: Setting, node_type: str, node: NodeEntry) -> EdgeEntry:
+def _model(setting: Setting, folder: Path) -> str:
+    """The full path of a model's folder, or else the model's name on the hub."""
+    written = Path(setting.text()).expanduser()
+    if (folder / written).is_dir():
+        return str((folder / written).resolve())
+    if written.exists():  # the library would load this one, from the working directory
+        setting.fail(f"there is no folder {str(folder / written)!r}. Paths start from the folder of this file.")
+    return setting.text()
+
+
+def _link(setting: Setting, node: NodeEntry) -> EdgeEntry:
     setting.entries(LINK_KEYS, ("column", "type"))
     column = setting["column"].text()
-    ends = End(node_type, node.id), End(setting["type"].text(), column, setting["separator"].optional())
+    ends = End((node.key,), node.id), End(_types(setting["type"]), column, setting["separator"].optional())
     relation = setting["relation"].optional() or column
     return EdgeEntry(setting, node.table, relation, ends, {}, setting["directed"].flag(), is_column=True)
 
@@ -145,18 +197,49 @@ def _edges(setting: Setting, folder: Path) -> list[EdgeEntry]:
         if "split" in extras:
             setting["split"].fail("the split is given twice, by files and by a column. Keep one.")
         sources = [(source, PART_NAMES[name]) for name, source in setting["table"].entries(PART_NAMES).items()]
-    relation, directed = setting["relation"].optional(), setting["directed"].flag()
+    relation, relation_column = setting["relation"], None
+    if relation.is_mapping:
+        relation_column = relation.entries(("column",), ("column",))["column"].text()
     return [
-        EdgeEntry(setting, _table(setting, source, folder), relation, ends, extras, directed, part)
+        EdgeEntry(
+            setting,
+            _table(setting, source, folder),
+            None if relation_column else relation.optional(),
+            ends,
+            extras,
+            setting["directed"].flag(),
+            part,
+            relation_column=relation_column,
+            positive=parse_positive(setting["positive"]) if setting["positive"] else None,
+            skips_blank_ids=bool(setting["blank_ids"]) and setting["blank_ids"].choice(BLANK_IDS) == "skip",
+        )
         for source, part in sources
     ]
 
 
 def _end(setting: Setting, folder: Path) -> End:
     setting.entries(END_KEYS, ("type", "column"))
-    column, lookup, through = setting["column"].text(), None, setting["lookup"]
-    if through:
-        through.entries((*TABLE_KEYS, "key", "column"), ("table", "column"))
-        table = _table(through, through["table"], folder)
-        lookup = Lookup(table, through["key"].optional() or column, through["column"].text())
-    return End(setting["type"].text(), column, setting["separator"].optional(), lookup)
+    column, lookup = setting["column"].text(), None
+    if setting["lookup"]:
+        lookup = _lookup(setting["lookup"], column, folder)
+    if setting["name"] and setting["separator"]:
+        setting["name"].fail("one name cannot stand for the several ids of a cell. Remove `name` or `separator`.")
+    type_column = _type_column(setting["type"]) if setting["type"].is_mapping else None
+    types = () if type_column else _types(setting["type"])
+    return End(types, column, setting["separator"].optional(), lookup, type_column, setting["name"].optional())
+
+
+def _lookup(setting: Setting, default_key: str, folder: Path) -> Lookup:
+    setting.entries((*TABLE_KEYS, "key", "column"), ("table", "column"))
+    table = _table(setting, setting["table"], folder)
+    return Lookup(table, setting["key"].optional() or default_key, setting["column"].text())
+
+
+def _types(setting: Setting) -> tuple[str, ...]:
+    return tuple(name.text() for name in setting.each()) or (setting.text(),)
+
+
+def _check_types(edge: EdgeEntry, nodes: dict[str, NodeEntry]) -> None:
+    for end in edge.ends or ():
+        if len(end.types) > 1 and (unlisted := [name for name in end.types if name not in nodes]):
+            edge.setting.fail(f"an end with several types needs a table for each. Add {unlisted[0]!r} to `nodes`.")

@@ -18,16 +18,16 @@ def refuse_leaks(description: Description) -> None:
         if column_key(attribute.column) != column_key(node.id)
     }
     for edge, (source, target) in described:
-        pair = _pair(edge.table, source.column, target.column)
+        name, pair = edge.relation or edge.relation_column, _pair(edge.table, source.column, target.column)
         if pair in attributes:
             edge.setting.fail(
-                f"the column of the relation {edge.relation!r} is also an attribute, which would give its held-out "
+                f"the column of the relation {name!r} is also an attribute, which would give its held-out "
                 f"links away. Use it as one or the other."
             )
         steps = {_pair(end.lookup.table, end.lookup.key, end.lookup.column) for end in (source, target) if end.lookup}
         if steps and steps | {pair} <= direct | attributes:
             edge.setting.fail(
-                f"the relation {edge.relation!r} joins others that are in the graph too, and they would give its "
+                f"the relation {name!r} joins others that are in the graph too, and they would give its "
                 f"held-out links away. Remove one of those."
             )
 

@@ -1,4 +1,4 @@
-"""Slips that leave a graph readable, but not the graph that was meant."""
+"""Checks for typing errors that leave a graph readable, but not the graph that was meant."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,18 +7,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.lookalikes import as_seen
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers.edge_rows import EdgeRows
 from dgl_hvgae.readers.table import counted, listed
 
-TIME_SCALE_GAP = 100
-
 
 def refuse_misspellings(node_types: Iterable[str], edges: Mapping[Relation, EdgeRows]) -> None:
-    """`User` beside `user` would silently cut one type in two. The rarer spelling takes the blame."""
+    """Refuse `User` beside `user`, which would cut one type in two. The error points at the rarer spelling."""
     usual: dict[tuple[object, str], str] = {(None, _folded(name)): name for name in node_types}
     for relation in sorted(edges, key=lambda relation: -len(edges[relation])):
         for scope, word in (
@@ -39,19 +36,12 @@ def _folded(name: str) -> str:
 
 
 def twin_id_notes(nodes: Mapping[str, Nodes]) -> Iterator[str]:
-    for node_type, own in nodes.items():
-        tidy = as_seen(own.ids)
-        if not tidy.equals(own.ids) and (count := len(tidy) - pc.count_distinct(tidy).as_py()):
+    for node_type, members in nodes.items():
+        tidy = as_seen(members.ids)
+        if not tidy.equals(members.ids) and (count := len(tidy) - pc.count_distinct(tidy).as_py()):
             codes = tidy.dictionary_encode().indices.to_numpy()
-            twins = own.ids.filter(np.bincount(codes)[codes] > 1)
+            twins = members.ids.filter(np.bincount(codes)[codes] > 1)
             yield (
                 f"{node_type}: kept apart {counted(count, 'id')} that only spaces or the encoding of "
                 f"an accent tell from another: {listed(twins[:4].to_pylist(), 3)}."
             )
-
-
-def time_scale_notes(links: Mapping[Relation, Links]) -> Iterator[str]:
-    latest = {relation: np.abs(own.time).max() for relation, own in links.items() if own.time is not None}
-    if latest and max(latest.values()) > TIME_SCALE_GAP * max(min(latest.values()), 1):
-        small, large = (pick(latest, key=latest.__getitem__) for pick in (min, max))
-        yield f"The times of '{small}' and '{large}' seem to be in different units; a split by time needs one unit."

@@ -22,7 +22,7 @@ def add_node_table(
     attributes: Sequence[Attribute],
     spelling: Spelling,
 ) -> None:
-    """`columns` are those of the id and of the display name."""
+    """Give the builder the nodes of one type. `columns` are those of the id and of the display name."""
     id_column, name_column = columns
     saved = None
     if builder.like is not None and node_type in builder.like.nodes:
@@ -30,7 +30,7 @@ def add_node_table(
         saved = trained.encoding if trained.encoding and "columns" in trained.encoding else None
         if saved is not None or trained.features is None:
             wanted = saved_attributes(saved, attributes) if saved else []
-            new = [own.column for own in attributes if own.column not in {kept.column for kept in wanted}]
+            new = [given.column for given in attributes if given.column not in {kept.column for kept in wanted}]
             if new:
                 builder.notes.append(f"{table.label}: did not use {listed(new)}, which the run was trained without.")
             attributes = wanted

@@ -17,8 +17,10 @@ from dgl_hvgae.readers.edge_table import add_edge_table, read_edge_table
 from dgl_hvgae.readers.given_split import with_validation
 from dgl_hvgae.readers.graphs import numbered
 from dgl_hvgae.readers.graphs.dgl_csv import read_dgl_csv
+from dgl_hvgae.readers.graphs.dgl_graph import read_dgl
+from dgl_hvgae.readers.graphs.graphml import read_graphml
 from dgl_hvgae.readers.graphs.hgb import read_hgb
-from dgl_hvgae.readers.graphs.networkx import read_graphml, read_networkx
+from dgl_hvgae.readers.graphs.networkx import read_networkx
 from dgl_hvgae.readers.settings import Setting, read_settings
 from dgl_hvgae.readers.tables import FORMATS, frame_table, is_frame
 
@@ -81,7 +83,7 @@ def _read_parts(folder: Path, builder: GraphBuilder) -> Dataset:
 def _read_object(source: Any, builder: GraphBuilder) -> Dataset:
     # By their methods, so that no library is imported only to ask for a type.
     if hasattr(source, "canonical_etypes"):
-        return numbered.read_dgl(source)
+        return read_dgl(source)
     if hasattr(source, "is_multigraph"):
         return read_networkx(source, builder)
     if sp.issparse(source):

@@ -21,9 +21,9 @@ SIZES = {
     "cora": ("planetoid", [2708], [5278]),
     "citeseer": ("planetoid", [3327], [4552]),
     "pubmed-featureless": ("planetoid", [19717], [44324]),
-    "movielens": ("movielens", [610, 9742, 19, 1589], [100836, 22050, 3579]),
+    "movielens": ("movielens", [610, 9742, 19, 1589], [81763, 22050, 3579]),
     "lastfm": ("lastfm", [1892, 17632, 1088], [92834, 12717, 23253]),
-    "hetionet": ("hetionet", [1394, 6114, 134], [11571, 12623, 755, 390]),
+    "hetionet": ("hetionet", [1395, 6114, 134], [11571, 12623, 755, 390]),
     "dblp": ("dblp", [14328, 4057, 7723, 20], [19645, 85810, 14328]),
     "dblp-pruned": ("dblp", [5413, 2355, 4007, 9], [7101, 31370, 5413]),
     "aminer-hetgnn": ("aminer-hetgnn", [21044, 28645, 18], [69308, 21332, 21044]),
@@ -44,12 +44,20 @@ def test_sizes_are_the_documented_ones(name):
     folder, nodes, links = SIZES[name]
     mirrored(folder)
     data = load_builtin(name)
-    assert [len(own) for own in data.nodes.values()] == nodes
-    assert [len(own) for own in data.links.values()][-len(links) :] == links
-    for node_type, own in data.nodes.items():
+    assert [len(members) for members in data.nodes.values()] == nodes
+    assert [len(pairs) for pairs in data.links.values()][-len(links) :] == links
+    for node_type, members in data.nodes.items():
         features = data.features(node_type)
-        assert len(own.ids.unique()) == len(own)
-        assert features is None or (features.shape[0], features.dtype) == (len(own), np.float32)
+        assert len(members.ids.unique()) == len(members)
+        assert features is None or (features.shape[0], features.dtype) == (len(members), np.float32)
+
+
+def test_low_ratings_and_ruled_out_indications_are_known_negatives():
+    mirrored("movielens"), mirrored("hetionet")
+    rates = load_builtin("movielens").links["user", "rates", "movie"]
+    assert (rates.weight.min(), len(rates) + len(rates.negatives)) == (3, 100_836)
+    links = load_builtin("hetionet").links
+    assert [len(links["compound", name, "disease"].negatives) for name in ("treats", "palliates")] == [243, 243]
 
 
 def test_imdb_words_are_count_vectorizers():

@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,3 +138,79 @@ def test_an_edge_finds_the_listed_id_that_only_looks_different(describe, write):
     write("edges.csv", "from,to\n7.0,b\n")
     with pytest.raises(InputError, match=r"line 2: the n '7.0' is not in .* Did you mean '7'"):
         describe(NODES + EDGES)
+
+
+def test_a_blank_id_is_refused_by_a_message_that_names_the_way_to_skip_it(describe, write):
+    write("edges.csv", "from,to,n\na,b,1\n,b,\nb, ,3\nb,c,4\n")
+    with pytest.raises(InputError, match=r"line 3: 'from' is blank.*`blank_ids: skip`"):
+        describe(EDGES)
+    data = describe(EDGES + "  blank_ids: skip\n  weight: n\n")
+    assert data.links["n", "r", "n"].weight.tolist() == [1, 4]
+    assert sum("is empty in 1 row" in note for note in data.notes) == 2
+
+
+def test_an_end_takes_the_name_that_most_rows_give_it(describe, write):
+    write("edges.csv", "from,to,title\na,x,damaged\nb,x,Tea \nc,x,Tea\na,y,\n")
+    data = describe(EDGES.replace("{type: n, column: to}", "{type: m, column: to, name: title}"))
+    assert data.nodes["m"].names.to_pylist() == ["Tea", None]
+
+
+def test_columns_name_the_relation_and_the_types(describe, write):
+    write("edges.csv", "from,to,how,kind,target\na,x,likes,film,4\na,x,owns,book,2\nb,y,likes,film,1\n")
+    text = EDGES.replace(": r\n", ": {column: how}\n").replace("n, column: to", "{column: kind}, column: to")
+    data = describe(text + "  weight: target\n  positive: {column: target, min: 2}\n")
+    assert edge_rows(data) == [("n", "a", "likes", "film", "x"), ("n", "a", "owns", "book", "x")]
+    assert [links.weight.tolist() for links in data.links.values()] == [[4], [2]]
+
+
+def test_a_node_table_of_several_types_gives_each_end_its_type(describe, write):
+    write("nodes.csv", "id,kind,x\na,Thing|Drug,1\nb,Gene|Thing,2\nc,Thing|Gene,3\nd,Thing,4\n")
+    write("edges.csv", "from,to\na,b\nc,b \n")
+    text = NODES + "    type: {column: kind, separator: '|'}\n    attributes: {x: vector}\n"
+    data = describe(text + EDGES)
+    assert edge_rows(data) == [("Drug", "a", "r", "Gene", "b"), ("Gene", "c", "r", "Gene", "b")]
+    assert data.nodes["Gene"].features.tolist() == [[2], [3]] and len(data.nodes["Thing"]) == 1
+    write("edges.csv", "from,to\na,b\na,z\n")
+    with pytest.raises(InputError, match="line 3: the n 'z' is not in"):
+        describe(text + EDGES)
+    assert edge_rows(describe(f"{text}    unknown_ids: add\n{EDGES}"))[1] == ("Drug", "a", "r", "n", "z")
+
+
+def test_an_end_of_several_types_needs_ids_that_tell_them_apart(describe, write):
+    write("more.csv", "id\nx\nc\n")
+    text = NODES + "  m: {table: more.csv, id: id}\n" + EDGES.replace("n, column: to", "[n, m], column: to")
+    write("edges.csv", "from,to\na,b\na,x\n")
+    assert list(describe(text).links) == [("n", "r", "m"), ("n", "r", "n")]
+    write("edges.csv", "from,to\na,c\n")
+    with pytest.raises(InputError, match="line 2: 'c' is the id of a n and of a m"):
+        describe(text)
+
+
+@pytest.mark.parametrize(
+    ("time", "seconds"), [("1700000000000", 1.7e9), ("1700000000000000", 1.7e9), ("2023", 1704067199), ("7", None)]
+)
+def test_times_beside_dates_become_seconds_or_are_refused(write, time, seconds):
+    path = write("edges.csv", f"source,relation,target,time\na,r,b,1700000001\na,s,b,{time}\n")
+    if seconds is None:
+        with pytest.raises(InputError, match=r"line 3: the times of 'node:s:node' are plain numbers"):
+            read_source(path)
+    else:
+        assert [links.time[0] for links in read_source(path).links.values()] == [1700000001, seconds]
+
+
+def test_a_sentence_models_folder_starts_from_the_description(describe, tmp_path, monkeypatch):
+    loaded = []
+
+    def load(name, **_):
+        loaded.append(name)
+        return SimpleNamespace(encode=lambda texts, **_: np.ones((len(texts), 2)))
+
+    monkeypatch.setitem(sys.modules, "sentence_transformers", SimpleNamespace(SentenceTransformer=load))
+    text = NODES + "    attributes: {label: {kind: sentences, model: encoder}}\n" + EDGES
+    (tmp_path / "elsewhere/encoder").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match="no folder"):
+        describe(text)
+    (tmp_path / "encoder").mkdir()
+    describe(text)
+    assert loaded == [str((tmp_path / "encoder").resolve())]

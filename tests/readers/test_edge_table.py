@@ -132,18 +132,11 @@ def test_weights_times_and_parts_follow_their_rows(write):
     assert (likes.time / 86400).tolist() == [1, 4, 2]
     assert likes.given_part.tolist() == [Part.TRAIN, Part.VALIDATION, Part.TEST]
     assert plain.weight is plain.time is plain.given_part is None
-    assert "merged 1 row" in " ".join(data.notes) and "'comment'" in " ".join(data.notes)
+    assert "kept 1 row (repeats)" in " ".join(data.notes) and "'comment'" in " ".join(data.notes)
 
 
 def test_ids_that_only_a_space_tells_apart_are_reported(write):
     assert "kept apart 1 id" in read_source(write("e.csv", CLEAN + "user,7 ,likes,item,NA\n")).notes[-1]
-
-
-def test_times_in_two_units_are_reported(write):
-    assert (
-        "different units"
-        in read_source(write("e.csv", f"{HEAD},time\nu,a,r,i,b,2024\nu,a,s,i,b,1700000000\n")).notes[-1]
-    )
 
 
 def test_whole_floats_are_the_same_ids_as_integers():

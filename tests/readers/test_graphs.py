@@ -2,6 +2,7 @@ import json
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
@@ -125,3 +126,52 @@ def test_a_dgl_csv_folder(write, tmp_path):
 def test_other_objects_are_refused(source):
     with pytest.raises(InputError, match="SciPy"):
         read_source(source)
+
+
+def test_a_homogeneous_copy_has_the_types_of_its_original():
+    data = planted()
+    flat = dgl.to_homogeneous(data.graph)
+    flat.ndata["feat"] = torch.arange(flat.num_nodes())
+    again = read_source(flat)
+    assert len(again.links) == len(data.links)
+    for relation in data.links:
+        numbers = (data.graph.get_ntype_id(relation[0]), data.graph.get_etype_id(tuple(relation)))
+        numbered = again.relation(tuple(map(str, (*numbers, data.graph.get_ntype_id(relation[2])))))
+        assert (again.adjacency(numbered) != data.adjacency(relation)).nnz == 0
+    for nodes in again.nodes.values():
+        assert nodes.features.ravel().tolist() == list(map(int, nodes.ids.to_pylist()))
+
+
+@pytest.mark.parametrize(
+    ("masks", "parts"),
+    [
+        ({"train_mask": "1000", "val_mask": "0100", "test_mask": "0010"}, [0, 1, 2, 3]),
+        ({"train_mask": "1100", "val_mask": "0100"}, [0, 1, 2, 2]),
+        ({"val_mask": "0100", "test_mask": "0011", "test_edge_mask": "0010"}, [0, 1, 2, 3]),
+    ],
+)
+def test_edge_types_and_masks_mean_the_same_in_a_graph_and_in_its_files(write, masks, parts):
+    columns = {"etype": [0, 0, 5, 5], **{name: list(map(int, flags)) for name, flags in masks.items()}}
+    graph = dgl.graph(([0, 0, 0, 0], [1, 2, 3, 4]))
+    graph.edata.update({name: torch.tensor(column) for name, column in columns.items()})
+    write("nodes.csv", "node_id\n0\n1\n2\n3\n4\n")
+    write("edges.csv", pd.DataFrame({"src_id": 0, "dst_id": [1, 2, 3, 4], **columns}).to_csv(index=False))
+    meta = write("meta.yaml", "node_data: [{file_name: nodes.csv}]\nedge_data: [{file_name: edges.csv}]\n")
+    for data in (read_source(graph), read_source(meta)):
+        assert {key.name: links.given_part.tolist() for key, links in data.links.items()} == {
+            "0": parts[:2],
+            "5": parts[2:],
+        }
+
+
+@pytest.mark.parametrize("namespace", ['xmlns="http://graphml.graphdrawing.org/xmlns"', ""])
+def test_nested_graphml_graphs_are_read(write, namespace):
+    text = f"""<graphml {namespace}><graph edgedefault="directed"><node id="a"/>
+        <node id="g"><graph><node id="b"/><edge source="b" target="c"/>
+          <node id="h" yfiles.foldertype="group"><graph edgedefault="%s">
+            <node id="c"/><node id="d"/><edge source="c" target="d"/></graph></node>
+        </graph></node><edge source="a" target="g"/></graph></graphml>"""
+    data = read_source(write("nested.graphml", text % "directed"))
+    assert [row[1] + row[4] for row in edge_rows(data)] == ["ag", "bc", "cd"]
+    with pytest.raises(InputError, match="directed=false edge"):
+        read_source(write("nested.graphml", text % "undirected"))

@@ -1,5 +1,7 @@
 """Free text through a sentence-transformers model, which is an optional extra."""
 
+from pathlib import Path
+
 import numpy as np
 
 from dgl_hvgae.errors import InputError, InstallError
@@ -19,7 +21,10 @@ def encode_sentences(column: Column, state: State | None) -> tuple[Floats, State
             f"The attribute {column.name!r} needs sentence-transformers: pip install 'dgl-hvgae[text]'. "
             f"The kind `text` needs nothing more."
         ) from error
-    name = state["model"] if state else column.options.get("model", DEFAULT_MODEL)
+    name = column.options.get("model", DEFAULT_MODEL)
+    # A run keeps its model, but the model's folder may have moved together with the description.
+    if state and not (Path(name).is_dir() and Path(name).name == Path(state["model"]).name):
+        name = state["model"]
     try:
         model = SentenceTransformer(name, trust_remote_code=False)
     except (OSError, ValueError) as error:

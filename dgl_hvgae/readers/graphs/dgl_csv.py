@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +13,7 @@ from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.described import read_described
 from dgl_hvgae.readers.description import parse_description
 from dgl_hvgae.readers.edge_rows import EXTRAS
-from dgl_hvgae.readers.graphs.numbered import MASKS
+from dgl_hvgae.readers.graphs.dgl_graph import EDGE_TYPE_FIELDS, MASKS, mask_parts
 from dgl_hvgae.readers.settings import Setting
 from dgl_hvgae.readers.table import TEXT, Table, as_mask
 from dgl_hvgae.readers.tables import read_table
@@ -23,7 +22,7 @@ DEFAULT_RELATION = ("_V", "_E", "_V")
 
 
 def read_dgl_csv(meta: Setting, folder: Path, builder: GraphBuilder) -> Dataset:
-    """It uses `feat` on nodes, and `weight`, `time`, `split` and DGL's usual masks on edges."""
+    """The dataset, with `feat` on nodes, and `etype`, `weight`, `time`, `split` and DGL's masks on edges."""
     meta.entries(required=("node_data", "edge_data"))
     nodes, edges = {}, []
     for entry in meta["node_data"].each():
@@ -38,7 +37,9 @@ def read_dgl_csv(meta: Setting, folder: Path, builder: GraphBuilder) -> Dataset:
             entry["etype"].fail("`etype` must be [source type, relation, target type].")
         table = _split_from_masks(table)
         ends = {"source": {"type": triple[0], "column": source}, "target": {"type": triple[2], "column": target}}
-        edges.append({"table": table, "relation": triple[1], **ends, **{name: table.find(name) for name in EXTRAS}})
+        type_column = next(filter(None, map(table.find, EDGE_TYPE_FIELDS[1:])), None)
+        relation = {"column": type_column} if type_column and not entry["etype"] else triple[1]
+        edges.append({"table": table, "relation": relation, **ends, **{name: table.find(name) for name in EXTRAS}})
     described = Setting({"name": meta["dataset_name"].optional(), "nodes": nodes, "edges": edges}, meta.file)
     return read_described(parse_description(described, folder), builder)
 
@@ -54,12 +55,10 @@ def _table(entry: Setting, folder: Path, id_fields: dict[str, str]) -> tuple[Tab
 
 
 def _split_from_masks(table: Table) -> Table:
-    masks = {name: part for name, part in MASKS.items() if table.find(name)}
-    if not masks or table.find("split"):
+    columns = {name: column for name in MASKS if (column := table.find(name))}
+    is_true = r"(?i)^\s*(true|1(\.0*)?)\s*$"
+    parts = mask_parts({name: as_mask(pc.match_substring_regex(table.text(name), is_true)) for name in columns})
+    if parts is None or table.find("split"):
         return table
-    parts = np.full(len(table), Part.TRAIN)
-    for name, part in masks.items():
-        parts[as_mask(pc.match_substring_regex(table.text(name), r"(?i)^\s*(true|1(\.0*)?)\s*$"))] = part
     words = pa.array([part.name.lower() for part in Part], TEXT).take(parts)
-    used = filter(None, map(table.find, ["train_mask", *masks]))
-    return replace(table, cells=table.cells.drop_columns(list(used)).append_column("split", words))
+    return replace(table, cells=table.cells.drop_columns(list(columns.values())).append_column("split", words))

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
+from dgl_hvgae.inputs import record_input
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.attributes.encoding import Attribute
 from dgl_hvgae.readers.builder import GraphBuilder
@@ -33,9 +34,9 @@ def read_hgb(folder: Path, builder: GraphBuilder) -> Dataset:
     names, codes = distinct(types)
     limits.check_limit(nodes.label, len(names), limits.NODE_TYPES, "node types", "Put the type third.")
     for code, node_type in enumerate(names.to_pylist()):
-        own = nodes.taking(np.flatnonzero(codes == code))
-        attributes = [] if is_blank(own.text("features")).all() else [Attribute("features", "vector")]
-        add_node_table(builder, node_type, own, ("id", "name"), attributes, Spelling())
+        members = nodes.taking(np.flatnonzero(codes == code))
+        attributes = [] if is_blank(members.text("features")).all() else [Attribute("features", "vector")]
+        add_node_table(builder, node_type, members, ("id", "name"), attributes, Spelling())
 
     def type_of(links: Table, end: str) -> pa.ChunkedArray:
         ids = links.filled(end)
@@ -58,6 +59,7 @@ def read_hgb(folder: Path, builder: GraphBuilder) -> Dataset:
 def _fields(path: Path, names: tuple[str, ...]) -> Table:
     """Lines of fields between tabs, whose last is optional, so that they are not all of one width."""
     check_file(path, limits.TABLE_BYTES)
+    record_input(path)
     lines = checked(read_rows(Layout(path, NO_SEPARATOR, ["line"], quoted=False)))
     fields = pc.split_pattern(pc.utf8_rtrim_whitespace(lines.text("line")), "\t")
     widths = pc.list_value_length(fields).to_numpy()
@@ -80,6 +82,7 @@ def _names(path: Path, notes: list[str]) -> tuple[dict[str, str], dict[str, str]
     if not path.exists():
         return {}, {}
     check_file(path, limits.DESCRIPTION_BYTES)
+    record_input(path)
     try:
         info: Any = json.loads(path.read_bytes())
         # The link prediction sets leave out the middle level.

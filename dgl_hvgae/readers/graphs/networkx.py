@@ -1,25 +1,22 @@
-"""networkx graphs, and GraphML through them."""
+"""networkx graphs."""
 
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.readers import limits
+from dgl_hvgae.graph.ids import as_ids
 from dgl_hvgae.readers.attributes.encoding import Attribute
 from dgl_hvgae.readers.attributes.guess import guess_attribute
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.edge_table import COLUMNS, UNNAMED_RELATION, UNTYPED_NODE, add_edge_table
 from dgl_hvgae.readers.node_table import add_node_table
 from dgl_hvgae.readers.table import Table, column_key, shown
-from dgl_hvgae.readers.tables import arrow_column, check_file, checked
+from dgl_hvgae.readers.tables import arrow_column, checked
 from dgl_hvgae.readers.values import Spelling
 
 TYPE_KEYS = ("node_type", "ntype", "type", "kind", "labels", "labelV", "bipartite")
@@ -33,25 +30,12 @@ COMPUTED = re.compile(
 ID = "(id)"
 
 
-def read_graphml(path: Path, builder: GraphBuilder) -> Dataset:
-    import networkx as nx
-
-    check_file(path, limits.DOCUMENT_BYTES)
-    try:
-        with path.open("rb") as file:
-            graphs = list(nx.GraphMLReader(force_multigraph=True)(path=file)) or [nx.read_graphml(path)]
-    except (ParseError, nx.NetworkXError, ValueError, LookupError, OSError, zlib.error) as error:
-        raise InputError(f"{path}: not valid GraphML ({error}). Correct it there, or export it again.") from error
-    if len(graphs) > 1:
-        raise InputError(f"{path}: it holds {len(graphs)} graphs. Keep one.")
-    return read_networkx(graphs[0], builder, str(path))
-
-
 def read_networkx(graph: Any, builder: GraphBuilder, label: str = "The graph") -> Dataset:
     """Attributes named in TYPE_KEYS, RELATION_KEYS and NAME_KEYS give types, relations and names."""
     defaults = graph.graph.get("node_default", {})
     nodes = {node: defaults | fields for node, fields in graph.nodes(data=True)}
-    type_key = _first_key(list(nodes.values()), TYPE_KEYS)
+    type_key = first_key(list(nodes.values()), TYPE_KEYS)
+    ids = dict(zip(nodes, as_ids(list(nodes)).to_pylist(), strict=True))
     types, by_type = {}, defaultdict(list)
     for node, fields in nodes.items():
         if type_key is not None and fields.get(type_key) is None:
@@ -59,18 +43,18 @@ def read_networkx(graph: Any, builder: GraphBuilder, label: str = "The graph") -
         types[node] = UNTYPED_NODE if type_key is None else str(fields.pop(type_key)).strip()
         by_type[types[node]].append(node)
     for node_type, members in by_type.items():
-        if len(set(map(str, members))) < len(members):
+        if len({ids[node] for node in members}) < len(members):
             raise InputError(f"{label}: two {node_type!r} nodes read the same as text, like 1 and '1'. Rename one.")
-        fields = [{**nodes[node], ID: str(node)} for node in members]
+        fields = [{**nodes[node], ID: ids[node]} for node in members]
         _add_nodes(builder, node_type, _table(fields, f"{label}, {node_type!r}", [f"node {shown(n)}" for n in members]))
-    _add_edges(graph, builder, types, label)
+    _add_edges(graph, builder, ids, types, label)
     return builder.build()
 
 
 def _add_nodes(builder: GraphBuilder, node_type: str, table: Table) -> None:
     name = next(filter(None, map(table.find, NAME_KEYS)), None)
-    candidates = [own for own in table.names if own != ID and not COMPUTED.fullmatch(column_key(own))]
-    attributes: list[Attribute] = [guess for own in sorted(candidates) if (guess := guess_attribute(table, own))]
+    candidates = [column for column in table.names if column != ID and not COMPUTED.fullmatch(column_key(column))]
+    attributes: list[Attribute] = [guess for column in sorted(candidates) if (guess := guess_attribute(table, column))]
     if attributes and builder.like is None:
         kinds = ", ".join(f"{attribute.column!r} as {attribute.kind}" for attribute in attributes)
         builder.notes.append(f"{table.label}: read {kinds}.")
@@ -78,12 +62,12 @@ def _add_nodes(builder: GraphBuilder, node_type: str, table: Table) -> None:
     add_node_table(builder, node_type, table, (ID, name), attributes, Spelling())
 
 
-def _add_edges(graph: Any, builder: GraphBuilder, types: Mapping[Any, str], label: str) -> None:
+def _add_edges(graph: Any, builder: GraphBuilder, ids: Mapping[Any, str], types: Mapping[Any, str], label: str) -> None:
     defaults = graph.graph.get("edge_default", {})
     edges = [(source, target, defaults | fields) for source, target, fields in graph.edges(data=True)]
     if not edges:
         return
-    relation_key = _first_key([fields for _, _, fields in edges], RELATION_KEYS)
+    relation_key = first_key([fields for _, _, fields in edges], RELATION_KEYS)
     # An undirected edge between two types starts at the type that the graph lists first, or as the run had it.
     order = list(dict.fromkeys(types.values()))
     trained = builder.like.links if builder.like else {}
@@ -94,13 +78,14 @@ def _add_edges(graph: Any, builder: GraphBuilder, types: Mapping[Any, str], labe
             source, target = sorted((source, target), key=lambda node: order.index(types[node]))
             if (types[target], relation, types[source]) in trained:
                 source, target = target, source
-        ends = (types[source], str(source), relation, types[target], str(target))
+        ends = (types[source], ids[source], relation, types[target], ids[target])
         rows.append({**fields, **dict(zip(COLUMNS, ends, strict=True))})
     table = _table(rows, label, [f"edge {shown(source)} to {shown(target)}" for source, target, _ in edges])
     add_edge_table(builder, table, directed=None if graph.is_directed() else False)
 
 
-def _first_key(records: Sequence[Mapping[Any, Any]], wanted: Sequence[str]) -> Any:
+def first_key(records: Sequence[Mapping[Any, Any]], wanted: Sequence[str]) -> Any:
+    """The first of the `wanted` attributes that any record has, as the records spell it."""
     keys = {column_key(str(key)): key for record in records for key in record}
     return next((keys[column_key(name)] for name in wanted if column_key(name) in keys), None)
 
