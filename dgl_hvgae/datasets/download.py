@@ -5,23 +5,29 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 from importlib.resources import files
 from pathlib import Path
+from ssl import SSLError
 from typing import NamedTuple
+from urllib.error import HTTPError, URLError
 from urllib.parse import quote
 from urllib.request import urlopen
 
 from platformdirs import user_cache_path
 
 from dgl_hvgae.errors import StorageError
+from dgl_hvgae.inputs import record_input
 
 MIRROR_VARIABLE = "HVGAE_DATA_MIRROR"
 CACHE_VARIABLE = "HVGAE_CACHE"
 TIMEOUT_SECONDS = 30
 PARALLEL_DOWNLOADS = 8
+RETRY_PAUSES = (1, 3, 9)  # seconds before each further attempt
+TEMPORARY_STATUSES = (408, 429, 500, 502, 503, 504)
 GIT_ID_LENGTH = 40
 
 
@@ -51,10 +57,13 @@ def fetch(source: str, names: Sequence[str] = ()) -> Path:
     if mirror := os.environ.get(MIRROR_VARIABLE):
         folder = Path(mirror).expanduser() / source
         for name, pin in pins.items():
+            record_input(folder / name)
             _check_mirrored(folder / name, pin)
         return folder
     folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("hvgae")).expanduser() / source
     paths = {folder / name: pin for name, pin in pins.items()}
+    for path in paths:
+        record_input(path)
     missing = {path: pin for path, pin in paths.items() if not (path.is_file() and pin.matches(path))}
     if missing:
         _download_all(source, missing)
@@ -84,9 +93,7 @@ def _download(path: Path, pin: Pin) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
             partial = Path(scratch) / path.name
-            with urlopen(pin.url, timeout=TIMEOUT_SECONDS) as response, partial.open("wb") as file:
-                shutil.copyfileobj(response, file)
-            if not pin.matches(partial):
+            if not _transfer_with_retries(pin, partial):
                 raise StorageError(
                     f"The download of {pin.url} is truncated or altered: its checksum differs. Nothing was kept. "
                     f"Try again, or set {MIRROR_VARIABLE} to a folder with a good copy."
@@ -97,3 +104,22 @@ def _download(path: Path, pin: Pin) -> None:
             f"Could not download {pin.url} to {path} ({error}). Check the connection, set {CACHE_VARIABLE} to a "
             f"folder with room, or set {MIRROR_VARIABLE} to a folder that holds the data."
         ) from error
+
+
+def _transfer_with_retries(pin: Pin, path: Path) -> bool:
+    """Try again after a failure that may pass, and return whether the file arrived with its checksum."""
+    for pause in RETRY_PAUSES:
+        try:
+            if _transfer(pin, path):
+                return True
+        except (URLError, HTTPException, ConnectionError, TimeoutError, SSLError) as error:
+            if isinstance(error, HTTPError) and error.code not in TEMPORARY_STATUSES:
+                raise
+        time.sleep(pause)
+    return _transfer(pin, path)
+
+
+def _transfer(pin: Pin, path: Path) -> bool:
+    with urlopen(pin.url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
+        shutil.copyfileobj(response, file)
+    return pin.matches(path)

@@ -22,10 +22,21 @@ class Site:
         self.file.write_bytes(CONTENT)
         self.cache = folder / "cache"
         self.requests = requests = []
+        self.mishaps = mishaps = []  # what the next requests meet: a status, "hang up" or "cut short"
 
         class Handler(SimpleHTTPRequestHandler):
             def log_request(self, *_):
                 requests.append(self.path)
+
+            def do_GET(self):
+                mishap = mishaps.pop(0) if mishaps else None
+                if mishap is None:
+                    super().do_GET()
+                elif mishap == "cut short":
+                    self.send_head().close()
+                    self.wfile.write(CONTENT[:3])
+                elif mishap != "hang up":
+                    self.send_error(mishap)
 
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder / "site"))
         self.url = f"http://127.0.0.1:{self.server.server_port}/inner/links%20%28all%29.txt"
@@ -43,6 +54,7 @@ def site(tmp_path, monkeypatch):
     monkeypatch.delenv(download.MIRROR_VARIABLE, raising=False)
     monkeypatch.setenv(download.CACHE_VARIABLE, str(site.cache))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0, 0))
     yield site
     site.server.shutdown()
     site.server.server_close()
@@ -71,7 +83,19 @@ def test_a_failed_download_names_the_address_and_the_mirror(site):
     site.file.unlink()
     with pytest.raises(StorageError, match=r"127\.0\.0\.1.*404.*HVGAE_DATA_MIRROR"):
         download.fetch("toy")
-    assert site.cached_files() == []
+    assert site.cached_files() == [] and len(site.requests) == 1
+
+
+def test_a_failure_that_may_pass_is_retried(site):
+    site.mishaps.extend([503, "hang up", "cut short"])
+    assert (download.fetch("toy") / NAME).read_bytes() == CONTENT and not site.mishaps
+
+
+def test_retries_come_to_an_end(site):
+    site.mishaps.extend([429] * 10)
+    with pytest.raises(StorageError, match="429"):
+        download.fetch("toy")
+    assert len(site.requests) == 4 and site.cached_files() == []
 
 
 def test_a_mirror_is_checked_and_nothing_is_downloaded(site, tmp_path, monkeypatch):
