@@ -1,11 +1,15 @@
 """Where to train."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch
 
 from dgl_hvgae.compat import dgl
-from dgl_hvgae.errors import InstallError
+from dgl_hvgae.errors import InstallError, TrainingError
+
+SIGNS_OF_A_FULL_GPU = ("out of memory", "_STATUS_ALLOC_FAILED")
 
 
 def choose_device(wanted: str) -> torch.device:
@@ -18,6 +22,22 @@ def choose_device(wanted: str) -> torch.device:
     if wanted == "cuda":
         raise InstallError(f"{obstacle}, or train with --device cpu.")
     return torch.device("cpu")
+
+
+@contextmanager
+def running_on(device: torch.device) -> Iterator[None]:
+    """Make `device` the current GPU, if it is one, and turn running out of its memory into a plain message."""
+    try:
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            yield
+    except (RuntimeError, dgl.DGLError) as error:
+        # torch's allocator, the CUDA runtime, cuBLAS and DGL each raise an error of their own.
+        if not any(sign in str(error) for sign in SIGNS_OF_A_FULL_GPU):
+            raise
+        raise TrainingError(
+            "The GPU ran out of memory. Stop other programs that use it, train with --device cpu, "
+            "or give the model smaller settings."
+        ) from error
 
 
 def _cuda_obstacle() -> str | None:

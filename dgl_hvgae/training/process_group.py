@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import safetensors.numpy
@@ -12,6 +12,7 @@ import torch.distributed as dist
 
 from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.storage.codec import State
+from dgl_hvgae.training.device import running_on
 from dgl_hvgae.training.session import Checkpoints
 
 SIGNS_OF_A_LOST_PEER = ("gloo", "nccl", "connection")
@@ -57,7 +58,7 @@ class ProcessGroup:
 @contextmanager
 def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
     """Join the job that torchrun describes in the environment, if there is one. Inside, `device` is the current GPU."""
-    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+    with running_on(device):
         yield from _joined(device)
 
 
@@ -88,11 +89,11 @@ def _joined(device: torch.device) -> Iterator[ProcessGroup]:
 class SharedCheckpoints:
     """The first process's checkpoints, which it hands to the others: they need no common disk."""
 
-    own: Checkpoints | None
+    local: Checkpoints | None
     group: ProcessGroup
 
     def load(self) -> State | None:
-        state = self.own.load() if self.own and not self.group.rank else None
+        state = self.local.load() if self.local and not self.group.rank else None
         if self.group.size == 1:
             return state
         parts = (json.dumps(state.settings).encode(), safetensors.numpy.save(state.arrays)) if state else (b"", b"")
@@ -100,5 +101,5 @@ class SharedCheckpoints:
         return State(json.loads(settings), safetensors.numpy.load(arrays)) if settings else None
 
     def save(self, state: State) -> None:
-        if self.own and not self.group.rank:
-            self.own.save(state)
+        if self.local and not self.group.rank:
+            self.local.save(state)

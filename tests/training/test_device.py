@@ -6,9 +6,10 @@ import torch
 import dgl_hvgae as hv
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.config import DEFAULT_MODEL
-from dgl_hvgae.errors import InstallError
+from dgl_hvgae.errors import InstallError, TrainingError
 from dgl_hvgae.models.autoencoder.settings import PRESETS
 from dgl_hvgae.training.device import choose_device
+from dgl_hvgae.training.process_group import joined_group
 from tests.graphs import planted
 
 HAS_GPU = choose_device("auto").type == "cuda"
@@ -40,13 +41,31 @@ def test_each_process_of_a_machine_takes_its_own_gpu(cuda_torch, monkeypatch):
     assert choose_device("auto") == torch.device("cuda", 3)
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        dgl.DGLError("Check failed: e == cudaSuccess: CUDA: out of memory"),
+    ],
+)
+def test_a_full_gpu_gets_a_plain_message(error):
+    with pytest.raises(TrainingError, match=r"GPU ran out of memory.*--device cpu"), joined_group(torch.device("cpu")):
+        raise error
+
+
+def test_other_errors_stay_as_they_are():
+    with pytest.raises(RuntimeError, match="shapes"), joined_group(torch.device("cpu")):
+        torch.ones(2, 3) @ torch.ones(2, 3)
+
+
 @pytest.mark.skipif(not HAS_GPU, reason="needs a GPU that torch and DGL can use")
 @pytest.mark.parametrize("model", PRESETS)
 @pytest.mark.parametrize("batching", ["whole-graph", "mini-batch"])
 def test_a_gpu_reaches_the_cpus_quality_and_its_run_opens_on_a_cpu(model, batching, tmp_path):
-    cpu, gpu = (hv.fit(planted(), model, device=own, options={"batching": batching}) for own in ("cpu", "cuda"))
+    cpu, gpu = (hv.fit(planted(), model, device=device, options={"batching": batching}) for device in ("cpu", "cuda"))
     gpu.save(tmp_path / "run")
     loaded = hv.load_model(tmp_path / "run")
     assert loaded.predict("likes")["score"].to_numpy() == pytest.approx(gpu.predict("likes")["score"], abs=1e-4)
-    found, expected = (own.evaluate(baselines=False, audit=False).overall["auc"] for own in (loaded, cpu))
+    found, expected = (trained.evaluate(baselines=False, audit=False).overall["auc"] for trained in (loaded, cpu))
     assert found == pytest.approx(expected, abs=0.03)

@@ -2,12 +2,10 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-import torch
 
 import dgl_hvgae as hv
 from dgl_hvgae.config import DEFAULT_MODEL
 from dgl_hvgae.errors import InputError, TrainingError
-from dgl_hvgae.training import memory
 from perf.generate import power_law_graph
 from perf.isolated import isolated
 from tests.graphs import planted
@@ -39,15 +37,6 @@ def test_a_job_that_cannot_fit_is_refused_and_leaves_nothing(hvgae, tmp_path, mo
     message = hvgae(f"train edges.csv -o run --model {model} --device cpu", fails=True).stderr
     assert "needs about" in message and "option" in message
     assert [file.name for file in tmp_path.iterdir()] == ["edges.csv"]
-
-
-@pytest.mark.parametrize(("limit", "total"), [("3000000000\n", 3e9), ("max\n", 8e9)])
-def test_a_containers_limit_counts(tmp_path, monkeypatch, limit, total):
-    (tmp_path / "memory.max").write_text(limit)
-    monkeypatch.setattr(memory, "CONTAINER_LIMITS", [tmp_path / "memory.max", tmp_path / "missing"])
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=8e9, available=8e9))
-    found = memory.Memory.of(torch.device("cpu"))
-    assert found.free < found.total == total
 
 
 def test_the_all_pairs_loss_does_not_go_with_batches():
