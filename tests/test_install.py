@@ -29,3 +29,23 @@ def test_doctor_reports_what_is_in_use(hvgae):
 
 def test_the_version_is_the_installed_one():
     assert dgl_hvgae.__version__ == metadata.version("dgl-hvgae")
+
+
+@pytest.mark.parametrize(
+    ("source", "loads"), [("ItemSet = 1", True), ("ItemSet = 1\nraise OSError('no library')", False)]
+)
+def test_graphbolt_is_hidden_only_where_it_does_not_load(tmp_path, source, loads):
+    """On a stand-in for DGL 2, which like the real one imports GraphBolt on the way."""
+    files = {
+        "dgl/__init__.py": "from . import distributed",
+        "dgl/distributed.py": "from . import graphbolt as gb",
+        "dgl/nn.py": "",
+        "dgl/graphbolt/__init__.py": source,
+        "dgl-2.3.0.dist-info/METADATA": "Name: dgl\nVersion: 2.3.0",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(content)
+    program = "from dgl_hvgae.compat import dgl; import dgl.graphbolt as gb; print(hasattr(gb, 'ItemSet'))"
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.strip() == str(loads), done.stderr
