@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from dgl_hvgae.storage.folder import check_output_file
 from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.benchmark import protocol_option
@@ -25,6 +26,8 @@ def command(source: str, models: tuple[str, ...], protocol: str, output: Path) -
 
     Nodes are coloured by type, and the papers of cora, citeseer and pubmed by subject.
     """
+    check_output_file(output)
+
     from dgl_hvgae.benchmark.figures import draw_latent_spaces
 
     draw_latent_spaces(source, models, output, protocol)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dgl_hvgae.inputs import record_input
 from dgl_hvgae.text import printable
 
 if TYPE_CHECKING:
@@ -26,13 +27,18 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 
 
 def check_output(output: Path | None, *inputs: Path | str | None) -> None:
-    """Refuse an unknown format, or writing over an input, before the work starts."""
+    """Refuse, before the work starts, a table of unknown format or one that may not be written.
+
+    Readers record the files that they open. Naming `inputs` here only brings the refusal forward.
+    """
+    from dgl_hvgae.storage.folder import check_output_file
     from dgl_hvgae.storage.tables import table_writer
 
-    if output is not None:
+    if output is not None and str(output) != "-":
         table_writer(output)
-        if any(each and Path(each).resolve() == output.resolve() for each in inputs):
-            raise click.UsageError(f"{output} is also an input. Write to another file.")
+        check_output_file(output)
+        for path in filter(None, inputs):
+            record_input(path)
 
 
 def deliver(blocks: "Iterable[pa.Table]", output: Path | None) -> None:

@@ -1,6 +1,8 @@
 """The `hvgae` command: finds a subcommand, and turns errors and warnings into short messages."""
 
 import gc
+import io
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -9,6 +11,7 @@ import click
 
 from dgl_hvgae import __version__
 from dgl_hvgae.errors import HvgaeError, HvgaeWarning
+from dgl_hvgae.inputs import protecting_inputs
 from dgl_hvgae.text import printable
 from hvgae_cli.common import examples
 
@@ -38,8 +41,15 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"hvgae_cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                # Windows gives files and pipes a code page, which lacks most characters. A terminal keeps its encoding.
+                stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), protecting_inputs():
             warnings.simplefilter("default", HvgaeWarning)
             warnings.showwarning = _show_warning
             try:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from dgl_hvgae.storage.folder import check_output_file
 from dgl_hvgae.text import printable
 from hvgae_cli import common
 
@@ -25,6 +26,8 @@ def command(run: Path, output: Path) -> None:
     """
     if output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("the name must end in .html.", param_hint="--output")
+    check_output_file(output)
+
     from dgl_hvgae.api.loading import load_model
     from dgl_hvgae.reports import write_report
 

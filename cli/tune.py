@@ -7,6 +7,8 @@ import click
 
 from dgl_hvgae.config import DEFAULT_MODEL, LOSSES
 from dgl_hvgae.errors import StorageError
+from dgl_hvgae.inputs import record_input
+from dgl_hvgae.storage.folder import check_output_file
 from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.benchmark import protocol_option
@@ -49,6 +51,9 @@ EXAMPLES = common.examples(
 @common.json_option
 def command(source: str, trials: int, output: Path, force: bool, as_json: bool, **settings: Any) -> None:
     """Search for a model's settings on validation links, and write them for `train --config`."""
+    check_output_file(output)
+    if settings["start"]:
+        record_input(settings["start"])
     if output.exists() and not force:
         raise StorageError(f"{output} exists. Write somewhere else, or replace it with --force.")
     targets, options = settings.pop("targets"), settings.pop("options")

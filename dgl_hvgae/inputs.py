@@ -42,7 +42,7 @@ def record_input(path: PathLike) -> None:
     """Note that the current command reads this file. Call it before reading, on the thread that runs the command."""
     if (files := _files.get()) and (file_id := _file_id(path)):
         files.inputs[file_id] = path
-        if file_id in files.outputs:
+        if _holds(files.outputs, file_id):
             raise _overwrite_error(files.outputs[file_id], path)
 
 
@@ -50,14 +50,21 @@ def record_output(path: PathLike) -> None:
     """Note that the current command will replace this file."""
     if (files := _files.get()) and (file_id := _file_id(path)):
         files.outputs[file_id] = path
-        if file_id in files.inputs:
+        if _holds(files.inputs, file_id):
             raise _overwrite_error(path, files.inputs[file_id])
 
 
+def _holds(recorded: dict[FileId, PathLike], file_id: FileId) -> bool:
+    # Checked again, because a new file can take the id of one that was deleted since it was recorded.
+    return file_id in recorded and _file_id(recorded[file_id]) == file_id
+
+
 def _file_id(path: PathLike) -> FileId | None:
-    """What all names of one file share, be they links or other letter cases. None for all but regular files."""
+    """What all names of one file share, be they links or other letter cases. None for a folder, pipe or device."""
     try:
         status = Path(path).stat()
+    except FileNotFoundError:
+        return Path(path).resolve()
     except (OSError, ValueError):  # the reader or the writer has the better message
         return None
     if not stat.S_ISREG(status.st_mode):

@@ -2,19 +2,23 @@
 
 import hashlib
 import json
+import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import dgl_hvgae
 from dgl_hvgae.errors import StorageError
-from dgl_hvgae.storage.atomic import PathLike, beside, flush, locked, writing
+from dgl_hvgae.inputs import record_input, record_output
+from dgl_hvgae.storage.atomic import PathLike, beside, check_writable, flush, locked, writing
 
 FORMAT_VERSION = 2
 MANIFEST = "hvgae.json"
 KINDS = ("dataset", "run")
+SCRATCH_PREFIX = ".hvgae."
+INCOMING = f"{SCRATCH_PREFIX}new"  # holds a complete write whose files have not all been moved into place
 
 Files = Mapping[str, bytes]
 
@@ -34,14 +38,15 @@ def check_version(version: Any, path: PathLike) -> None:
 
 
 def is_stored(path: PathLike) -> bool:
-    return (Path(path) / MANIFEST).is_file()
+    return _latest(Path(path), MANIFEST).is_file()
 
 
-def check_not_stored(path: PathLike) -> None:
-    """Refuse to write over one of the files that make up a dataset or a run."""
+def check_output_file(path: PathLike) -> None:
+    """Refuse a file that cannot be written, that the command reads, or that is part of a dataset or a run."""
     file = Path(path).resolve()
     if (manifest := _manifest(file.parent)) and file.name in (MANIFEST, *manifest["files"]):
         raise StorageError(f"{path} is part of a {manifest['kind']}. Choose another name.")
+    check_writable(path)
 
 
 def read_folder(path: PathLike, kinds: tuple[str, ...] = KINDS) -> Files:
@@ -56,33 +61,52 @@ def read_folder(path: PathLike, kinds: tuple[str, ...] = KINDS) -> Files:
     check_version(manifest.get("format_version"), folder)
     if manifest["kind"] not in kinds:
         raise StorageError(f"{folder} is a {manifest['kind']}, not a run. Train on it: hvgae train {folder} -o RUN")
-    return _Checked(folder, {name: _read(folder / name, wanted) for name, wanted in manifest["files"].items()})
+    if "dataset" in kinds:  # as a source of data; `train --resume` also opens the run that it is about to write
+        for name in (MANIFEST, *manifest["files"]):
+            record_input(folder / name)
+    return _Checked(folder, {name: _read(_latest(folder, name), wanted) for name, wanted in manifest["files"].items()})
 
 
 @contextmanager
 def claimed(path: PathLike, kind: str, force: bool = False) -> Iterator[Callable[[Files], None]]:
-    """Reserve `path` before the work starts, and yield the function that publishes the files all at once."""
+    """Reserve `path` before the work starts, and yield the function that publishes the files all at once.
+
+    A new folder is written under a hidden name and renamed. One that exists may be a mount point, or lie in a folder
+    that cannot be written, so it stays where it is and all the work happens inside it.
+    """
     folder = Path(path).resolve()
-    if Path.cwd().is_relative_to(folder):
-        raise StorageError(f"The {kind} needs a folder of its own, and {path} holds the current one. Name a new one.")
-    with locked(folder):
+    with writing(path):
+        _check_free(folder, path, kind, force=True)  # before anything is put into a folder that is not ours
+    with locked(folder, _scratch(folder, "lock")):
         with writing(path):
             _settle(folder)
-        _check_free(folder, path, kind, force)
+            _check_free(folder, path, kind, force)
+            _rehearse(folder, kind)
 
         def publish(files: Files) -> None:
             with writing(path):
+                _check_free(folder, path, kind, force, files)  # training takes long enough for a folder to appear
                 try:
-                    _stage(beside(folder, "partial"), kind, files)
-                    _check_free(folder, path, kind, force)  # training takes long enough for a folder to appear
-                    if folder.exists():
-                        folder.rename(beside(folder, "replaced"))
-                    beside(folder, "partial").rename(folder)
-                    flush(folder.parent)
+                    _stage(staging := _scratch(folder, "partial"), kind, files)
+                    staging.rename(folder / INCOMING if staging.parent == folder else folder)
+                    flush(staging.parent)
                 finally:
                     _settle(folder)
 
         yield publish
+
+
+def companion(path: PathLike, suffix: str) -> Path:
+    """The file NAME.suffix beside the folder NAME, or a hidden one inside it if only the folder is a place to write."""
+    import psutil
+
+    folder = Path(path).resolve()
+    if folder.is_dir():
+        # Path.is_mount misses a bind mount from the same file system.
+        is_mount = any(Path(mount.mountpoint) == folder for mount in psutil.disk_partitions(all=True))
+        if is_mount or not os.access(folder.parent, os.W_OK):
+            return _scratch(folder, suffix)
+    return Path(f"{folder}.{suffix}")
 
 
 class _Checked(dict[str, bytes]):
@@ -98,9 +122,19 @@ def _damaged(path: Path, reason: str) -> StorageError:
     return StorageError(f"{path} is damaged: {reason}. Restore {path.parent} from a copy, or make it again.")
 
 
+def _latest(folder: Path, name: str) -> Path:
+    """Where a file is, even if the writer was killed while it moved the files into place."""
+    incoming = folder / INCOMING / name
+    return incoming if incoming.exists() else folder / name
+
+
 def _manifest(folder: Path) -> dict[str, Any] | None:
+    return _read_manifest(_latest(folder, MANIFEST))
+
+
+def _read_manifest(path: Path) -> dict[str, Any] | None:
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
         return None
     if not (isinstance(manifest, dict) and manifest.get("kind") in KINDS and isinstance(manifest.get("files"), dict)):
@@ -117,14 +151,43 @@ def _read(path: Path, wanted: str) -> bytes:
     return content
 
 
-def _check_free(folder: Path, shown: PathLike, kind: str, force: bool) -> None:
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
+def _scratch(folder: Path, role: str) -> Path:
+    return folder / f"{SCRATCH_PREFIX}{role}" if folder.is_dir() else beside(folder, role)
+
+
+def _is_vacant(folder: Path) -> bool:
+    """Whether it holds nothing but our scratch files, and what a newly formatted volume starts with."""
+    return all(SCRATCH_PREFIX in entry.name or entry.name == "lost+found" for entry in folder.iterdir())
+
+
+def _check_free(folder: Path, shown: PathLike, kind: str, force: bool, new_names: Iterable[str] = ()) -> None:
     manifest = _manifest(folder)
+    if manifest is None and (not folder.exists() or (folder.is_dir() and _is_vacant(folder))):
+        return
     if manifest is None or manifest["kind"] != kind:
-        raise StorageError(f"{shown} exists and is not a {kind}, so not even --force replaces it. Choose another name.")
+        raise StorageError(
+            f"{shown} exists and is not a {kind}, so not even --force replaces it. A {kind} needs a folder of its own."
+        )
+    for name in (MANIFEST, *manifest["files"]):
+        record_output(Path(shown, name))
     if not force:
         raise StorageError(f"{shown} exists. Replace it with --force (force=True in Python), or choose another name.")
+    for name in new_names:
+        if name not in manifest["files"] and (folder / name).exists():
+            raise StorageError(
+                f"{Path(shown, name)} is not part of the old {kind}, and the new one needs its name. Move it."
+            )
+
+
+def _rehearse(folder: Path, kind: str) -> None:
+    """Write, flush and rename as publishing will, so that a file system that cannot is found before the work."""
+    staging = _scratch(folder, "partial")
+    try:
+        staging.mkdir()
+        _stage(staging / "before", kind, {})
+        (staging / "before").rename(staging / "after")
+    finally:
+        _settle(folder)
 
 
 def _stage(staging: Path, kind: str, files: Files) -> None:
@@ -142,20 +205,18 @@ def _stage(staging: Path, kind: str, files: Files) -> None:
 
 
 def _settle(folder: Path) -> None:
-    """Finish or undo a replacement, even one that was killed. Files that the user put in the old folder stay."""
-    staging, old = beside(folder, "partial"), beside(folder, "replaced")
+    """Drop a write that was not complete, and move a complete one into place, even after a kill."""
+    staging, incoming = _scratch(folder, "partial"), folder / INCOMING
     if staging.exists():
         shutil.rmtree(staging)
-    if not old.exists():
+    if not incoming.is_dir():
         return
-    if not folder.exists():
-        old.rename(folder)
-        return
-    ours = {MANIFEST, *(_manifest(old) or {}).get("files", ())}
-    # The manifest goes last: until then it tells our files from the user's.
-    for entry in sorted(old.iterdir(), key=lambda entry: entry.name == MANIFEST):
-        if entry.name in ours:
-            entry.unlink()
-        else:
-            entry.rename(folder / entry.name)
-    old.rmdir()
+    if new := _read_manifest(incoming / MANIFEST):
+        old = _read_manifest(folder / MANIFEST) or {"files": {}}
+        for name in old["files"].keys() - new["files"].keys():
+            (folder / name).unlink(missing_ok=True)
+        for name in (*new["files"], MANIFEST):  # the manifest goes last: until then, readers look in both places
+            if (incoming / name).exists():
+                (incoming / name).replace(folder / name)
+        flush(folder)
+    shutil.rmtree(incoming)

@@ -1,6 +1,8 @@
 """Results as a file in the format of its suffix, written a block at a time."""
 
+import codecs
 import gzip
+import shutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,11 +16,12 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.storage.atomic import PathLike, replacing
-from dgl_hvgae.storage.folder import check_not_stored
+from dgl_hvgae.storage.folder import check_output_file
 from dgl_hvgae.storage.formulas import escape_formulas
 
 SHEET_ROWS = 1_048_575  # below the header
 SHEET_CELL_CHARACTERS = 32_767
+CHUNK_BYTES = 1 << 20
 
 Blocks = Iterable[pa.Table]
 
@@ -26,7 +29,7 @@ Blocks = Iterable[pa.Table]
 def write_table(blocks: Blocks, path: PathLike) -> None:
     """Write blocks with the same columns, whole or not at all. There must be at least one, which may be empty."""
     writer = table_writer(path)
-    check_not_stored(path)
+    check_output_file(path)
     with replacing(path) as temporary:
         writer(blocks, temporary)
 
@@ -77,12 +80,24 @@ def _first_and_all(blocks: Blocks) -> tuple[pa.Table, Iterator[pa.Table]]:
     return first, chain([first], rest)
 
 
-def _write_text(blocks: Blocks, path: Path, delimiter: str, compressed: bool = False) -> None:
+def _write_text(blocks: Blocks, path: Path, delimiter: str) -> None:
+    """Write UTF-8, which Excel recognises only by a byte order mark. Plain ASCII needs none, and gets none."""
     with path.open("wb") as file:
-        if not compressed:
-            return write_delimited(blocks, file, delimiter)
-        with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-            return write_delimited(blocks, packed, delimiter)
+        write_delimited(blocks, file, delimiter)
+    if path.is_file() and not _is_ascii(path):
+        with replacing(path) as marked, marked.open("wb") as file, path.open("rb") as text:
+            file.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(text, file, CHUNK_BYTES)
+
+
+def _is_ascii(path: Path) -> bool:
+    with path.open("rb") as file:
+        return all(chunk.isascii() for chunk in iter(partial(file.read, CHUNK_BYTES), b""))
+
+
+def _write_gzip(blocks: Blocks, path: Path, delimiter: str) -> None:
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+        write_delimited(blocks, packed, delimiter)
 
 
 def _write_parquet(blocks: Blocks, path: Path) -> None:
@@ -140,8 +155,8 @@ def _within_sheet_limits(blocks: Blocks) -> pa.Table:
 WRITERS: dict[str, Callable[[Blocks, Path], None]] = {
     ".csv": partial(_write_text, delimiter=","),
     ".tsv": partial(_write_text, delimiter="\t"),
-    ".csv.gz": partial(_write_text, delimiter=",", compressed=True),
-    ".tsv.gz": partial(_write_text, delimiter="\t", compressed=True),
+    ".csv.gz": partial(_write_gzip, delimiter=","),
+    ".tsv.gz": partial(_write_gzip, delimiter="\t"),
     ".parquet": _write_parquet,
     ".xlsx": _write_sheet,
 }

@@ -1,13 +1,18 @@
+import errno
 import json
 import os
 import signal
+import stat
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from dgl_hvgae.errors import StorageError
-from dgl_hvgae.storage.folder import MANIFEST, claimed, read_folder
+from dgl_hvgae.storage.folder import MANIFEST, claimed, companion, read_folder
 
 OLD, NEW = {"a": b"old a", "b": b"old b"}, {"a": b"new a", "c": b"new c"}
 
@@ -91,6 +96,60 @@ def test_a_folder_that_appears_during_the_work_is_not_replaced(tmp_path):
     assert names(tmp_path / "run") == ["mine.txt"]
 
 
+def failing(monkeypatch, name, code, when):
+    """Make the system call `os.<name>` fail with `code` for the arguments that satisfy `when`."""
+    real = getattr(os, name)
+
+    def call(*args, **kwargs):
+        if when(*args):
+            raise OSError(code, os.strerror(code))
+        return real(*args, **kwargs)
+
+    monkeypatch.setattr(os, name, call)
+
+
+def test_a_mount_point_is_written_from_inside(tmp_path, monkeypatch):
+    volume = tmp_path / "volume"
+    (volume / "lost+found").mkdir(parents=True)
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: [SimpleNamespace(mountpoint=str(volume))])
+    before = volume.stat().st_ino, tmp_path.stat().st_mtime_ns
+    companion(volume, "checkpoint").write_bytes(b"unfinished")
+    for files in (OLD, NEW):
+        write(volume, files, force=True)
+        assert read_folder(volume) == files
+    assert (volume.stat().st_ino, tmp_path.stat().st_mtime_ns) == before
+    assert companion(tmp_path / "run", "checkpoint") == tmp_path / "run.checkpoint"
+
+
+def test_a_file_system_that_cannot_flush_a_folder_is_written(tmp_path, monkeypatch):
+    failing(monkeypatch, "fsync", errno.EINVAL, lambda descriptor: stat.S_ISDIR(os.fstat(descriptor).st_mode))
+    for files in (OLD, NEW):
+        write(tmp_path / "run", files, force=True)
+        assert read_folder(tmp_path / "run") == files
+
+
+@pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.parametrize(("call", "code"), [("fsync", errno.EIO), ("mkdir", errno.EROFS), ("rename", errno.ENOSYS)])
+def test_what_cannot_be_written_is_refused_before_the_work(tmp_path, monkeypatch, exists, call, code):
+    if exists:
+        write(tmp_path / "run", OLD)
+    before = sorted(tmp_path.rglob("*"))
+    failing(monkeypatch, call, code, lambda *_: True)
+    monkeypatch.setattr(Path, "rename", lambda path, target: os.rename(path, target))  # noqa: PTH104  (3.10 binds early)
+    monkeypatch.setattr(Path, "mkdir", lambda path, **_: path.exists() or os.mkdir(path))  # noqa: PTH102
+    with pytest.raises(StorageError, match=os.strerror(code)), claimed(tmp_path / "run", "run", force=True):
+        pytest.fail("the work started")
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_users_file_does_not_give_way_to_a_new_one_of_ours(tmp_path):
+    write(tmp_path / "run", OLD)
+    (tmp_path / "run" / "c").write_text("mine")
+    with pytest.raises(StorageError, match="run/c is not part of the old run"):
+        write(tmp_path / "run", NEW, force=True)
+    assert read_folder(tmp_path / "run") == OLD and (tmp_path / "run" / "c").read_text() == "mine"
+
+
 def test_a_second_writer_is_refused_at_once(tmp_path):
     with claimed(tmp_path / "run", "run") as publish:
         second = subprocess.run([sys.executable, "-c", KILLED_WRITER, tmp_path / "run", "0"], capture_output=True)
@@ -109,11 +168,11 @@ def test_a_kill_at_every_step_of_a_replacement_loses_nothing(tmp_path):
         status = subprocess.run([sys.executable, "-c", KILLED_WRITER, run, str(step)]).returncode
         if status != -signal.SIGKILL:
             break
-        assert not run.exists() or read_folder(run) in (OLD, NEW)
+        assert read_folder(run) in (OLD, NEW)
         with claimed(run, "run", force=True):  # the next writer tidies up
             outcomes.append(read_folder(run))
         assert (run / "mine.txt").read_text() == "mine"
-        assert names(run.parent) == ["run"]
+        assert names(run.parent) == ["run"] and names(run) == sorted([*outcomes[-1], MANIFEST, "mine.txt"])
     assert status == 0
     assert outcomes[0] == OLD and outcomes[-1] == NEW
 
@@ -140,7 +199,7 @@ def test_damage_is_refused_by_name(tmp_path, name, content, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"format_version": 99}, "format version 99.*Upgrade"),
         ({"format_version": "1"}, "no format version"),
         ({"files": {"../a": "0"}}, "damaged"),
         ({"files": {}}, "does not list a"),

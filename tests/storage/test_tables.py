@@ -1,10 +1,14 @@
+import codecs
 import csv
+import errno
 import gzip
 import io
 import warnings
+from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -53,6 +57,25 @@ def test_parquet_and_xlsx_hold_every_id_as_text(tmp_path):
     assert pq.read_table(tmp_path / "out.parquet")["id"].to_pylist() == values
     rows = list(openpyxl.load_workbook(tmp_path / "OUT.XLSX").active.rows)[1:]
     assert [(text.value, text.data_type, score.value) for text, score in rows] == [(each, "s", 0.1) for each in values]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.tsv", "\t")])
+@pytest.mark.parametrize("values", [["a", "b"], ["Zoë", "b"], ["a", "b → 東京"]])
+def test_text_beyond_ascii_in_any_block_gets_the_mark_that_excel_needs(tmp_path, name, separator, values):
+    write_table([ids([value]) for value in values], tmp_path / name)
+    assert (tmp_path / name).read_bytes().count(codecs.BOM_UTF8) == (not "".join(values).isascii())
+    assert pd.read_csv(tmp_path / name, sep=separator)["id"].tolist() == values
+    assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+def test_a_file_that_is_a_mount_point_is_written_in_place(tmp_path, monkeypatch):
+    def busy(*_):
+        raise OSError(errno.EBUSY, "busy")
+
+    (tmp_path / "out.csv").write_text("old")
+    monkeypatch.setattr(Path, "replace", busy)
+    write_table([ids(["a"])], tmp_path / "out.csv")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["id,score\na,0.1\n"]
 
 
 def test_gzip(tmp_path):
