@@ -16,9 +16,10 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.edge_rows import EXTRAS, EdgeRows, edge_rows, in_part
-from dgl_hvgae.readers.formats.delimited import Layout, read_rows
-from dgl_hvgae.readers.table import Table, column_key, distinct, is_blank, joined, shown
-from dgl_hvgae.readers.tables import check_file, checked, format_of, read_table
+from dgl_hvgae.readers.formats.header import MissingHeaderError
+from dgl_hvgae.readers.table import TEXT, Table, distinct, is_blank, shown
+from dgl_hvgae.readers.tables import NoRowsError, read_table
+from dgl_hvgae.readers.triples import refuse_other_than_triples
 from dgl_hvgae.readers.values import Spelling
 
 COLUMNS = ("source_type", "source", "relation", "target_type", "target")
@@ -28,21 +29,31 @@ HEADER_WORDS = (*COLUMNS, *(name for names in TRIPLES for name in names))
 UNTYPED_NODE, UNNAMED_RELATION = "node", "links"
 
 
-def read_edge_table(path: Path, sheet: str | None = None, is_part: bool = False) -> Table:
-    """The table in a file. Three columns with tabs and no header are triples."""
-    check_file(path, limits.TABLE_BYTES)
-    if format_of(path) == "delimited":
-        first = next(
-            (cells for row in Layout(path, "\t", quoted=False).head() if (cells := [*filter(str.strip, row)])), []
-        )
-        words = set(map(column_key, HEADER_WORDS))
-        if len(first) == len(TRIPLES[0]) and sum(column_key(cell.strip('"')) in words for cell in first) < 2:
-            table = checked(read_rows(Layout(path, "\t", TRIPLES[0])))
-            # A header's words would not come again further down.
-            top = joined(column[:1] for column in table.cells.columns)
-            if is_part or any(pc.any(pc.is_in(column[1:], top)).as_py() for column in table.cells.columns):
-                return table.noting("has no header; read as head, relation and tail.")
-    return read_table(path, likely_columns=HEADER_WORDS, sheet=sheet)
+def read_edge_table(path: Path, sheet: str | None = None, is_part: bool = False, encoding: str | None = None) -> Table:
+    """The table in a file. Three columns without a header are triples, if their values bear that out.
+
+    `is_part` says that the file is one part of a split, whose first row need not be shown to be data.
+    """
+    try:
+        table = read_table(path, likely_columns=HEADER_WORDS, sheet=sheet, encoding=encoding)
+    except MissingHeaderError as error:
+        if error.width != len(TRIPLES[0]):
+            raise
+    except NoRowsError:
+        if not is_part:  # a small part may be a single triple
+            raise
+    else:
+        if len(table.names) != len(TRIPLES[0]) or edge_columns(table) or not (is_part or _first_row_recurs(table)):
+            return table
+    table = read_table(path, TRIPLES[0], sheet=sheet, has_header=False, encoding=encoding)
+    refuse_other_than_triples(table, is_part)
+    return table.noting("has no header; read as head, relation and tail.")
+
+
+def _first_row_recurs(table: Table) -> bool:
+    """Whether a name of the supposed header comes again among the cells, as a header's words would not."""
+    names = pa.array(table.names, TEXT)
+    return any(pc.any(pc.is_in(column, names)).as_py() for column in table.cells.columns if column.type == TEXT)
 
 
 def edge_columns(table: Table) -> dict[str, str] | None:
@@ -93,8 +104,8 @@ def _relations(table: Table, names: Mapping[str, str]) -> tuple[list[Relation], 
         if role not in names:
             triples = [(*triple, default) for triple in triples]
             continue
-        words, own = _words(table, names[role])
-        pairs, codes = distinct(pa.chunked_array([codes * len(words) + own]))
+        words, word_codes = _words(table, names[role])
+        pairs, codes = distinct(pa.chunked_array([codes * len(words) + word_codes]))
         limits.check_limit(table.label, len(pairs), limits.RELATIONS, "relations", "Check the columns' names.")
         triples = [(*triples[pair // len(words)], words[pair % len(words)]) for pair in pairs.to_pylist()]
     return [Relation(*triple) for triple in triples], codes.astype(np.uint16)  # NumPy sorts 16 bits by radix

@@ -13,6 +13,8 @@ FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "of
 
 
 class _Located(dict[str, Any]):
+    """A mapping that knows the line of each key."""
+
     lines: dict[str, int]
 
 

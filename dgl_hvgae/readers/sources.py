@@ -22,7 +22,7 @@ from dgl_hvgae.readers.graphs.graphml import read_graphml
 from dgl_hvgae.readers.graphs.hgb import read_hgb
 from dgl_hvgae.readers.graphs.networkx import read_networkx
 from dgl_hvgae.readers.settings import Setting, read_settings
-from dgl_hvgae.readers.tables import FORMATS, frame_table, is_frame
+from dgl_hvgae.readers.tables import frame_table, is_frame, is_table_folder, table_paths
 
 
 def _read_yaml(path: Path, builder: GraphBuilder) -> Dataset:
@@ -59,24 +59,25 @@ def read_source(source: Any, like: Dataset | None = None) -> Dataset:
 def _read_path(path: Path, like: Dataset | None) -> Dataset:
     if path.is_dir():
         file = next((path / name for name in FOLDER_FILES if (path / name).is_file()), None)
-        if file is None:
-            return _read_parts(path, GraphBuilder(path.resolve().name, like))
-        path = file
+        if file is None and not is_table_folder(path):
+            return _read_split_folder(path, GraphBuilder(path.resolve().name, like))
+        path = file or path
     builder = GraphBuilder(path.resolve().parent.name if path.name in FOLDER_FILES else path.name.split(".")[0], like)
     if path.name in HGB_FILES:
         return read_hgb(path.parent, builder)
     return READERS.get(path.suffix.lower(), _read_edges)(path, builder)
 
 
-def _read_parts(folder: Path, builder: GraphBuilder) -> Dataset:
-    """train.txt, valid.txt and test.txt, in any format of table."""
-    files = [file for file in sorted(folder.iterdir()) if file.suffix.lower() in FORMATS]
+def _read_split_folder(folder: Path, builder: GraphBuilder) -> Dataset:
+    """A folder with train.txt, valid.txt and test.txt, in any format of table."""
+    tables = table_paths(folder)
+    files = sorted({*tables, *folder.glob("*.txt")})
     parts = {file: PART_NAMES[word] for file in files if (word := file.name.lower().split(".")[0]) in PART_NAMES}
     if len(set(parts.values())) < 2:
         raise InputError(f"{folder}: the folder has no graph.yaml. Draft one with `hvgae init`, or name a file in it.")
     for file, part in parts.items():
         add_edge_table(builder, read_edge_table(file, is_part=True), part)
-    builder.notes += [f"{file}: did not use it." for file in files if file not in parts]
+    builder.notes += [f"{file}: did not use it." for file in tables if file not in parts]
     return builder.build()
 
 

@@ -1,9 +1,9 @@
 """A table from any format, which can say where each of its rows came from."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError, unknown
 from dgl_hvgae.graph.arrays import Ints, Mask
-
-TEXT = pa.large_string()  # a column may pass the 2 GB of pa.string()
+from dgl_hvgae.graph.ids import TEXT as TEXT
+from dgl_hvgae.graph.ids import as_text, is_rounded
 
 
 def column_key(name: str) -> str:
     """What is left of a column's name without its case, spaces and punctuation."""
-    return re.sub(r"[\s_.-]+", "", name).casefold()
+    return re.sub(r"^#(?=.)|[\s_.-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def counted(count: int | np.integer, noun: str) -> str:
@@ -59,7 +59,7 @@ def numbered_row(row: int) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`cells` are text where the file is text; Parquet and DataFrames keep their own types."""
+    """Named columns and their origin. They hold text where the file is text; other sources keep their types."""
 
     cells: pa.Table
     label: str
@@ -68,6 +68,8 @@ class Table:
     notes: tuple[str, ...] = ()
     # Semicolons come from places that write 1.234 for a thousand and more.
     has_semicolons: bool = False
+    # For a column that mixes text with typed numbers, how those were spelled. They have a decimal point in any locale.
+    typed_numbers: Mapping[str, pa.Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.cells.num_rows
@@ -78,8 +80,8 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column called `name`, exactly or else apart from case and punctuation."""
-        matches = [own for own in self.names if own == name] or [
-            own for own in self.names if column_key(own) == column_key(name)
+        matches = [column for column in self.names if column == name] or [
+            column for column in self.names if column_key(column) == column_key(name)
         ]
         if len(matches) > 1:
             raise InputError(f"{self.label}: {len(matches)} columns are called {name!r}. Rename all but one.")
@@ -94,18 +96,19 @@ class Table:
     def text(self, name: str) -> pa.ChunkedArray:
         """A column as strings, with nulls where it is empty."""
         column = self.column(name)
-        if pa.types.is_floating(column.type):
-            # One gap turns a DataFrame's whole numbers into floats, and long ones would come out as 1.2e+10.
-            with suppress(pa.ArrowException):
-                column = column.cast(pa.int64())
         try:
-            return column.cast(TEXT)
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            return as_text(column)
+        except InputError as error:
             raise InputError(f"{self.label}: the column {name!r} holds {column.type}, not text or numbers.") from error
 
     def filled(self, name: str) -> pa.ChunkedArray:
-        """A column as strings, none of them blank."""
+        """A column of ids: strings, none of them blank or rounded."""
         text = self.text(name)
+        self.refuse(
+            is_rounded(self.column(name)),
+            lambda row: f"{name!r} is a floating-point number too large to keep all its digits",
+            "Export the ids as text or as integers.",
+        )
         self.refuse(is_blank(text), lambda row: f"{name!r} is blank", "Fill it in or remove the row.")
         return text
 

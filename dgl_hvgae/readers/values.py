@@ -1,23 +1,28 @@
 """Cells as numbers, dates and lists. A spelling with two meanings is refused, never guessed."""
 
 import re
-import warnings
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
+from dgl_hvgae.readers import dates
 from dgl_hvgae.readers.table import TEXT, Table, as_mask, distinct, shown
 
 # What exports write for a missing value. Ids are never compared with these.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "<na>")
 NUMBER = r"^[-+]?(([1-9]\d{{0,2}}([{group} '’]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
-SHORT_YEAR_FORMATS = [f"%{a}{mark}%{b}{mark}%y" for mark in "/.-" for a, b in ("dm", "md", "db")]
+NUMERAL = r"^[-+]?\d*[.,]?\d*([eE][-+]?\d+)?$"
+SHORT_MONTHS = r"^((19|20)\d\d\.(0?[1-9]|1[0-2])|(0[1-9]|1[0-2])\.\d\d)$"
+CELLS_SAMPLED = 10_000
+# The values of `date_format` that are no format of strptime.
+PLAIN_NUMBERS, EXCEL_SERIALS = "number", "excel"
+DATE_REMEDY = "Write dates like 2024-01-31, or set `date_format` in graph.yaml, like '%d/%m/%Y' for the day first."
 
 
 @dataclass(frozen=True)
@@ -49,23 +54,35 @@ def numbers(table: Table, name: str, spelling: Spelling) -> Floats:
     column, values = table.column(name), None
     may_group_by_points = column.type == TEXT and (spelling.decimal == "," or table.has_semicolons)
     if not (spelling.missing or may_group_by_points):
-        with suppress(pa.ArrowException):
-            values = column.cast(pa.float64(), safe=False).to_numpy()
+        values = _plain_numbers(column)
     if values is None:
         marks = (spelling.decimal or ".,") if column.type == TEXT else "."
-        readers = [partial(_read_numbers, mark=mark) for mark in marks]
-        remedy = 'Write it like 1234.5, or set the `decimal` mark ("," or ".") in graph.yaml.'
-        values = _one_reading(table, present_text(table, name, spelling), readers, f"a number in {name!r}", remedy)
+        typed = table.typed_numbers.get(str(table.find(name)))
+        values = _one_reading(
+            table,
+            present_text(table, name, spelling),
+            lambda text: [_read_numbers(_without_unit(text), mark, typed) for mark in marks],
+            f"a number in {name!r}",
+            'Write it like 1234.5, or set the `decimal` mark ("," or ".") in graph.yaml.',
+        )
     table.refuse(np.isinf(values), lambda row: f"{name!r} is infinite", "Write a finite number.")
     return values
 
 
+def _plain_numbers(column: pa.ChunkedArray) -> Floats | None:
+    try:
+        column[:100].cast(pa.float64(), safe=False)  # a failed cast costs as much as the whole column
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    except pa.ArrowException:
+        return None
+
+
 def _one_reading(
-    table: Table, text: pa.ChunkedArray, readers: Iterable[Callable[[pa.Array], Floats]], kind: str, remedy: str
+    table: Table, text: pa.ChunkedArray, read: Callable[[pa.Array], Sequence[Floats]], kind: str, remedy: str
 ) -> Floats:
-    """The values by the reader that understands every cell. Two that do must agree."""
+    """The values by the reading that understands every cell. Two that do must agree."""
     spellings, codes = distinct(text)
-    readings = [read(spellings) for read in readers]
+    readings = read(spellings)
     best = min(readings, key=lambda reading: np.isnan(reading).sum())
     unread = np.isnan(best)[codes] & as_mask(text.is_valid())
     table.refuse(unread, lambda row: f"{shown(text[row].as_py())} cannot be read as {kind}", remedy)
@@ -76,59 +93,92 @@ def _one_reading(
     return best[codes]
 
 
-def _read_numbers(text: pa.Array, mark: str) -> Floats:
-    text = pc.replace_substring(pc.utf8_normalize(text, "NFKD"), "−", "-")
-    fits = pc.match_substring_regex(text, NUMBER.format(mark=mark, group="," if mark == "." else "."))
-    bare = pc.replace_substring(pc.replace_substring_regex(text, rf"[^-+\deE{mark}]", ""), mark, ".")
-    return pc.if_else(fits, bare, pa.scalar(None, TEXT)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _without_unit(text: pa.Array) -> pa.Array:
+    """The cells without their currency sign, if all that have one have the same."""
+    signs = pc.extract_regex(text, r"(?P<sign>\p{Sc})").drop_null().field("sign").unique()
+    if len(signs) != 1:
+        return text
+    return pc.replace_substring_regex(text, r"^([-+−]?)\p{Sc}\pZ*|\pZ*\p{Sc}$", r"\1")
+
+
+def _read_numbers(text: pa.Array, mark: str, typed: pa.Array | None = None) -> Floats:
+    """The cells with `mark` as the decimal mark, apart from those in `typed`, which have a point."""
+    plain = pc.replace_substring(pc.utf8_normalize(text, "NFKD"), "−", "-")
+    fits = pc.match_substring_regex(plain, NUMBER.format(mark=mark, group="," if mark == "." else "."))
+    bare = pc.replace_substring(pc.replace_substring_regex(plain, rf"[^-+\deE{mark}]", ""), mark, ".")
+    values = pc.if_else(fits, bare, pa.scalar(None, TEXT))
+    if typed is not None:
+        values = pc.if_else(pc.is_in(text, typed), text, values)
+    return values.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def moments(table: Table, name: str, spelling: Spelling) -> Floats:
     """Dates as seconds since 1970, in UTC where they name no zone; plain numbers as they are; NaN if missing."""
-    column = table.column(name)
+    column, form = table.column(name), spelling.date_format
     if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
-        return _seconds(column)
-    if spelling.date_format is None and not spelling.missing:
-        with suppress(pa.ArrowException):
-            return _seconds(column.cast(TEXT).cast(pa.timestamp("us")))
-        with suppress(pa.ArrowException):
-            column.cast(pa.float64(), safe=False)
-            return numbers(table, name, spelling)
-    text = present_text(table, name, spelling)
-    example = next((cell.as_py() for cell in text.drop_null()[:1]), "")
-    if spelling.date_format is None and re.fullmatch(r"[-+]?\d*[.,]?\d*([eE][-+]?\d+)?", example):
+        return dates.as_seconds(column)
+    if form == PLAIN_NUMBERS:
         return numbers(table, name, spelling)
-    formats = [spelling.date_format] if spelling.date_format else _date_formats(example)
-    remedy = "Write dates like 2024-01-31, or set `date_format` in graph.yaml, like '%d/%m/%Y' for the day first."
-    return _one_reading(
-        table, text, [partial(_read_dates, form=form) for form in formats], f"a date in {name!r}", remedy
-    )
+    if form is None and not spelling.missing:
+        if column.type == TEXT and (seconds := dates.iso_seconds(column)) is not None:
+            return seconds
+        if _plain_numbers(column) is not None:
+            return _number_moments(table, name, spelling)
+    text = present_text(table, name, spelling)
+    if form is None and all(_are_numerals(cells) for cells in (text[:CELLS_SAMPLED], text)):
+        return _number_moments(table, name, spelling)
+    return _one_reading(table, text, partial(_date_readings, form=form), f"a date in {name!r}", DATE_REMEDY)
 
 
-def _seconds(column: pa.ChunkedArray) -> Floats:
-    return column.cast(pa.timestamp("us"), safe=False).cast(pa.int64()).to_numpy() / 1e6
+def _are_numerals(text: pa.ChunkedArray) -> bool:
+    return pc.all(pc.match_substring_regex(text, NUMERAL), min_count=0).as_py()
 
 
-def _date_formats(example: str) -> list[str]:
-    from pandas.tseries.api import guess_datetime_format
+def _date_readings(text: pa.Array, form: str | None) -> list[Floats]:
+    if form not in (None, EXCEL_SERIALS):
+        # A workbook's date cells come as ISO 8601, whatever the format of the text cells beside them.
+        stated = dates.formatted_seconds(text, str(form))
+        is_typed = np.isnan(stated) & as_mask(pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d(T|$)"))
+        if is_typed.any() and not str(form).startswith("%Y-%d"):
+            return [np.where(is_typed, dates.formatted_seconds(text, "ISO8601"), stated)]
+        return [stated]
+    # A cell that has lost its date format shows its serial.
+    serials = dates.serial_seconds(_read_numbers(pc.replace_substring(text, ",", "."), "."))
+    if form is None and not dates.is_likely(serials):
+        return dates.text_readings(text)
+    return [np.where(np.isnan(serials), reading, serials) for reading in dates.text_readings(text)]
 
-    year_first = re.match(r"\d{4}", example)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pandas warns when the example contradicts `dayfirst`
-        guesses = {guess_datetime_format(example, dayfirst=first and not year_first) for first in (False, True)}
-    # "May" is a month's name both in full and cut short.
-    found = sorted({form for guess in guesses if guess for form in (guess, guess.replace("%B", "%b"))})
-    return ["ISO8601", *(found or SHORT_YEAR_FORMATS)]
+
+def _number_moments(table: Table, name: str, spelling: Spelling) -> Floats:
+    """A column of numerals: dates where they can be nothing else, and otherwise the numbers as they are."""
+    first = pc.utf8_trim_whitespace(replace(table, cells=table.cells[:CELLS_SAMPLED]).text(name))
+    first = first.filter(~is_marker(first))
+    months = as_mask(pc.match_substring_regex(first, SHORT_MONTHS))
+    if len(first) and months.all():
+        # As decimals, 2024.10 would come before 2024.9, and 01.24 before 12.23.
+        is_unlike_decimal = as_mask(pc.match_substring_regex(first, r"^0\d\.|\d{4}\.(0\d|1\d)$"))
+        _ask_for_format(table, name, first.filter(is_unlike_decimal), "a month", "'%Y.%m' or '%m.%y'")
+    values = numbers(table, name, spelling)
+    if (seconds := dates.number_seconds(values)) is not None:
+        faulty = np.isnan(seconds) & ~np.isnan(values)
+        table.refuse(faulty, lambda row: f"{shown(table.text(name)[row].as_py())} is no date", DATE_REMEDY)
+        return seconds
+    if dates.is_likely(serials := dates.serial_seconds(values)):
+        if re.search(r"(?i)date", name):
+            return serials
+        _ask_for_format(
+            table, name, table.text(name).filter(~np.isnan(values)), "a date of Excel", f"'{EXCEL_SERIALS}'"
+        )
+    return values
 
 
-def _read_dates(text: pa.Array, form: str) -> Floats:
-    import pandas as pd
-
-    try:
-        dates = pd.to_datetime(text.to_pandas(), format=form, errors="coerce", utc=True)
-    except (ValueError, re.error):  # the user's format is itself faulty
-        return np.full(len(text), np.nan)
-    return _seconds(pa.chunked_array([pa.array(dates)]))
+def _ask_for_format(table: Table, name: str, cells: pa.ChunkedArray, meaning: str, formats: str) -> None:
+    if len(cells):
+        row = pc.index(pc.utf8_trim_whitespace(table.text(name)), cells[0].as_py().strip()).as_py()
+        raise InputError(
+            f"{table.where(row)}: {shown(cells[0].as_py())} in {name!r} could be {meaning} or a plain number. "
+            f"Write dates like 2024-01-31, or set `date_format` in graph.yaml to {formats}, or to '{PLAIN_NUMBERS}'."
+        )
 
 
 def items(table: Table, name: str, separator: str | None) -> tuple[pa.Array, Ints]:

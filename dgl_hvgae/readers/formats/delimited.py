@@ -1,162 +1,144 @@
-"""CSV and TSV, plain or gzipped. DuckDB parses the rows; Python's reader finds the header and numbers lines."""
+"""Text with a separator between its cells, such as CSV and TSV: which separator, and where the header is."""
 
-import csv
-import glob
-import gzip
-import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import codecs
+import re
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.readers import limits
-from dgl_hvgae.readers.formats.header import ROWS_SEARCHED, find_header
-from dgl_hvgae.readers.table import TEXT, Table, counted
+from dgl_hvgae.readers.formats import Request
+from dgl_hvgae.readers.formats.header import ROWS_SEARCHED, Header, column_name, find_header
+from dgl_hvgae.readers.formats.records import COMMENT, Layout, QuoteError, Record
+from dgl_hvgae.readers.formats.rows import read_rows
+from dgl_hvgae.readers.formats.text import read_text
+from dgl_hvgae.readers.table import Table, counted
 
-SEPARATORS = ",\t;|"
-BATCH_ROWS = 50_000
+__all__ = ["Layout", "read", "read_rows"]
 
-
-class QuoteError(InputError):
-    pass
-
-
-@dataclass(frozen=True)
-class Layout:
-    path: Path
-    separator: str
-    names: Sequence[str] = ()
-    skipped: int = 0  # records before the first row of data
-    quoted: bool = True
-
-    @property
-    def is_gzip(self) -> bool:
-        return self.path.suffix.lower() == ".gz"
-
-    def records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each record after the skipped ones, with the line that it starts on."""
-        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        reader = csv.reader(self._lines(), delimiter=self.separator, quoting=quoting, strict=strict)
-        line = 1
-        try:
-            for position, record in enumerate(reader):
-                if position >= self.skipped:
-                    yield line, record
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise QuoteError(
-                f"{self.path}, line {line}: a quote is not closed where its cell ends. "
-                f'Put the whole cell inside quotes, and write its own quotes as "".'
-            ) from error
-
-    def _lines(self) -> Iterator[str]:
-        opener = gzip.open if self.is_gzip else open
-        try:
-            with opener(self.path, "rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-                for number, line in enumerate(iter(lambda: file.readline(limits.LINE_BYTES + 1), ""), 1):
-                    size = len(line.encode())
-                    if size > limits.LINE_BYTES:
-                        where = f"{self.path}, line {number}"
-                        limits.check_limit(where, size, limits.LINE_BYTES, "bytes or more", "Shorten the line.")
-                    yield line
-        except UnicodeEncodeError as error:
-            raise InputError(f"{self.path}, line {number}: not UTF-8 text. Save the file as CSV UTF-8.") from error
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{self.path}: cannot be read ({error}). Copy or export it again.") from error
-
-    def head(self) -> list[list[str]]:
-        return [record for _, record in islice(self.records(), ROWS_SEARCHED)]
-
-    def rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        # As in DuckDB, an empty line is a row only in a table of one column.
-        return (entry for entry in self.records(strict) if entry[1] or len(self.names) == 1)
-
-    def locate(self, row: int) -> str:
-        return f"line {next(islice(self.rows(), row, None), '?')[0]}"
+SEPARATORS = ("\t", ",", ";", "|")
+# These also occur within ids and names, so they count only where none of the others divides the lines.
+WEAK_SEPARATORS = ("::", " ")
+# `%` starts the comments of Matrix Market and KONECT files.
+LEADING_COMMENT = re.compile(r"#+(\s|$)|%+(\s|$|MatrixMarket)|//\s")
+COMMENTS_SEARCHED = 10_000
 
 
-def read(path: Path, wanted: Sequence[str], sheet: str | None = None, has_header: bool = True) -> Table:
-    heads = {separator: Layout(path, separator).head() for separator in SEPARATORS}
-    headers = {separator: header for separator, head in heads.items() if (header := find_header(head, wanted))}
-    if not headers:
+class _Candidate(NamedTuple):
+    layout: Layout
+    head: list[Record]
+    header: Header
+
+
+def read(path: Path, request: Request) -> Table:
+    text = read_text(path, request.encoding)
+    candidates = [
+        candidate
+        for separator in (*SEPARATORS, *WEAK_SEPARATORS)
+        if (candidate := _candidate(Layout(path, separator, encoding=request.encoding), text.data, request))
+    ]
+    if not candidates:
         raise InputError(f"{path}: the file is empty. It needs a header and at least one row.")
-    if not has_header:
-        separator = max(heads, key=lambda separator: sum(len(row) == len(wanted) for row in heads[separator]))
-        return read_rows(Layout(path, separator, wanted))
-    separator = max(headers, key=lambda separator: headers[separator][:-1])
-    position = headers[separator].position
-    names = heads[separator][position]
-    table = read_rows(Layout(path, separator, [name.strip().strip('"') for name in names], position + 1))
-    if len(names) > 1 and all(name.startswith(" ") for name in names[1:]):
-        # The header shows that this file pads its separators, so the spaces are not part of the ids.
-        trimmed = [pc.utf8_trim(column, " ") for column in table.cells.columns]
+    layout, head, header = max(candidates, key=lambda candidate: _likelihood(candidate, request))
+    position = header.position
+    first = head[position].cells
+    is_padded = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:])
+    if request.has_header:
+        names = [column_name(cell) for cell in first]
+        first_line = head[position].line + 1 + sum(len(re.findall(r"\r\n?|\n", cell)) for cell in first)
+    else:
+        names, first_line = list(request.columns), head[position].line
+    table = read_rows(replace(layout, names=names, first_line=first_line, is_padded=is_padded), text.data)
+    if is_padded:  # aligned columns have spaces before their separators too
+        trimmed = [pc.utf8_rtrim(column, " ") for column in table.cells.columns]
         table = replace(table, cells=pa.table(trimmed, names=table.names))
-    above = sum(any(record) for record in heads[separator][:position])
-    return table.noting(f"skipped {counted(above, 'line')} above the header.") if above else table
+    top = islice(layout.records(text.data), head[position].line - 1)
+    if above := sum(any(record.cells) for record in top if record.line < head[position].line):
+        table = table.noting(
+            f"skipped {counted(above, 'line')} above the {'header' if request.has_header else 'rows'}."
+        )
+    return table.noting(text.note) if text.note else table
 
 
-def read_rows(layout: Layout) -> Table:
-    """Every row, as text. A row of another width is an error."""
-    import duckdb
+def looks_delimited(path: Path, head: bytes) -> bool:
+    """Whether nearly all of a file's first lines have the same number of cells, and more than one."""
+    data = head.replace(b"\0", b"") if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else head
+    if b"\0" in data:
+        return False
+    for separator in (*SEPARATORS, *WEAK_SEPARATORS):
+        candidate = _candidate(Layout(path, separator), data, Request())
+        if candidate and candidate.header.has_columns and len(candidate.head) > candidate.header.position + 1:
+            fitting = candidate.header.rows_that_fit
+            if fitting >= (0.5 if separator == "\t" else 0.9) and (separator != " " or len(candidate.head) > 3):
+                return True
+    return False
 
-    limits.check_limit(str(layout.path), len(layout.names), limits.COLUMNS, "columns", "Export fewer.")
-    quote = '"' if layout.quoted else ""
-    settings = {"autoinstall_known_extensions": False, "temp_directory": "", "arrow_large_buffer_size": True}
+
+def _candidate(layout: Layout, data: bytes, request: Request) -> _Candidate | None:
+    """The first rows under one separator, and the one among them where the table starts."""
     try:
-        with duckdb.connect(config=dict(settings)) as connection:  # type: ignore[arg-type]
-            connection.execute("SET enable_progress_bar = false")
-            rows = connection.read_csv(
-                glob.escape(str(layout.path.resolve())),
-                auto_detect=False,
-                header=False,
-                skiprows=layout.skipped,
-                sep=layout.separator,
-                quotechar=quote,
-                escapechar=quote,
-                columns={f"c{at}": "VARCHAR" for at in range(len(layout.names))},
-                compression="gzip" if layout.is_gzip else "none",
-                max_line_size=limits.LINE_BYTES,
-                hive_partitioning=False,
-            )
-            # A limit keeps DuckDB to one thread, so it is set only for a file that could have too many rows.
-            if layout.is_gzip or layout.path.stat().st_size > limits.ROWS * len(layout.names):
-                rows = rows.limit(limits.ROWS + 1)
-            cells = rows.to_arrow_table()
-    except (duckdb.Error, OSError, pa.ArrowException):
-        try:
-            cells = pa.concat_tables(_checked_batches(layout))
-        except QuoteError:
-            if layout.separator != "\t" or not layout.quoted:
-                raise
-            # In TSV proper, a quote is a character like any other.
-            return read_rows(replace(layout, quoted=False)).noting("read its quotes as part of the text.")
-    return Table(
-        cells.rename_columns(list(layout.names)),
-        str(layout.path),
-        layout.locate,
-        has_semicolons=layout.separator == ";",
-    )
+        comment, head = _head(layout, data)
+    except QuoteError:
+        comment, head = _head(replace(layout, quoted=False), data)
+    if not head:
+        return None
+    rows = [record.cells for record in head]
+    if not request.has_header:
+        return _Candidate(layout, head, _first_row(rows, len(request.columns)))
+    header = find_header(rows, request.columns)
+    assert header is not None
+    if comment is not None:
+        # SNAP and NumPy write the header as the last comment.
+        words = [comment.cells[0].lstrip("#%/ "), *comment.cells[1:]]
+        words = words[not words[0] :]
+        other = find_header([words, *rows], request.columns)
+        is_named = other is not None and other.position == 0 and other.wanted_found > header.wanted_found
+        if other and is_named and len(words) == header.width:
+            return _Candidate(layout, [comment._replace(cells=words), *head], other)
+    return _Candidate(layout, head, header)
 
 
-def _checked_batches(layout: Layout) -> Iterator[pa.Table]:
-    """The rows of a file that DuckDB refused, one by one, to name the faulty line. Mixed line ends are no fault."""
-    width, rows = len(layout.names), layout.rows(strict=True)
-    schema = pa.schema([(str(at), TEXT) for at in range(width)])
-    yield schema.empty_table()
-    while batch := list(islice(rows, BATCH_ROWS)):
-        for line, record in batch:
-            if len(record) != width and "".join(record[width if len(record) > width else 0 :]).strip():
-                remedy = (
-                    f"Put quotes around a cell that holds {layout.separator!r}."
-                    if len(record) > width
-                    else "Add the missing cells or remove the line."
-                )
-                raise InputError(f"{layout.path}, line {line}: {counted(len(record), 'cell')}, not {width}. {remedy}")
-        columns = zip(*((record + [""] * width)[:width] for _, record in batch), strict=True)
-        yield pa.table([pa.array([cell or None for cell in column], TEXT) for column in columns], schema=schema)
+def _head(layout: Layout, data: bytes) -> tuple[Record | None, list[Record]]:
+    """The last of the comments that the file starts with, and the first rows that are neither empty nor comments."""
+    comment = None
+    head: list[Record] = []
+    for record in islice(layout.records(data), COMMENTS_SEARCHED):
+        if not "".join(record.cells).strip():
+            continue
+        start = record.cells[0]
+        is_column_name = start == "#" and layout.separator != " " and len(record.cells) > 1
+        if not head and LEADING_COMMENT.match(start) and not is_column_name and (record.is_marked or start[0] != "#"):
+            comment = record
+        elif not (head and record.is_marked and COMMENT.match(start)):
+            head.append(record)
+        if len(head) == ROWS_SEARCHED:
+            break
+    return comment, head
+
+
+def _first_row(rows: list[list[str]], width: int) -> Header:
+    """Where the rows of a file with no header start: below any titles, which fill one cell."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    position = next((at for at, count in enumerate(filled) if count >= min(width, 2)), 0)
+    if any(count == 1 for count in filled[position:]):  # then a lone cell may be a row
+        position = 0
+    fitting = sum(len(row) == width or count == width for row, count in zip(rows, filled, strict=True))
+    return Header(fitting, len(rows[position]) > 1, 1, len(rows[position]), position)
+
+
+def _likelihood(candidate: _Candidate, request: Request) -> tuple[float, ...]:
+    header, is_strong = candidate.header, candidate.layout.separator in SEPARATORS
+    if not request.has_header:
+        return header.wanted_found, is_strong and header.has_columns, is_strong
+    is_even = header.has_columns and header.rows_that_fit >= 0.9
+    if is_strong:
+        return header.wanted_found, 3 * header.has_columns, header.rows_that_fit, header.width
+    # A weak separator must divide every line alike, or find all the names: "Film title" is one column.
+    is_named = header.wanted_found > 1 and header.rows_that_fit >= 0.5
+    if not (is_even or is_named):
+        return (-1,)
+    return header.wanted_found, 1 + (candidate.layout.separator != " "), header.rows_that_fit, header.width

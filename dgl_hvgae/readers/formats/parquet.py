@@ -1,6 +1,5 @@
 """Parquet files."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,10 +7,11 @@ import pyarrow.parquet as pq
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.readers import limits
+from dgl_hvgae.readers.formats import Request
 from dgl_hvgae.readers.table import Table
 
 
-def read(path: Path, wanted: Sequence[str], sheet: str | None = None, has_header: bool = True) -> Table:
+def read(path: Path, request: Request) -> Table:
     try:
         with pq.ParquetFile(path) as file:
             limits.check_limit(str(path), file.metadata.num_rows, limits.ROWS, "rows", "Export a part.")

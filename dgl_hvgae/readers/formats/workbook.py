@@ -1,68 +1,112 @@
 """Spreadsheets: xlsx, xls and ods."""
 
-import warnings
+import zipfile
+import zlib
 from collections.abc import Sequence
-from datetime import date
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
-import pyarrow as pa
+import python_calamine
 from python_calamine import CalamineError, CalamineWorkbook
 
 from dgl_hvgae.errors import InputError, unknown
+from dgl_hvgae.inputs import record_input
 from dgl_hvgae.readers import limits
-from dgl_hvgae.readers.formats.header import ROWS_SEARCHED, Header, find_header
-from dgl_hvgae.readers.table import TEXT, Table, column_key, counted, listed
+from dgl_hvgae.readers.formats import Request
+from dgl_hvgae.readers.formats.cells import cell_texts, typed_table
+from dgl_hvgae.readers.formats.header import ROWS_SEARCHED, Header, column_name, find_header
+from dgl_hvgae.readers.formats.sheet_extents import Range, checked_extents
+from dgl_hvgae.readers.table import Table, column_key, counted, listed
 
 
-def read(path: Path, wanted: Sequence[str], sheet: str | None = None, has_header: bool = True) -> Table:
-    """The named sheet, or else the only one that has the `wanted` columns."""
-    sheets = read_sheets(path, sheet)
-    headers = {name: header for name, rows in sheets.items() if (header := find_header(rows[:ROWS_SEARCHED], wanted))}
+@dataclass(frozen=True)
+class Sheet:
+    rows: dict[int, list[Any]]  # those that are not empty, by their position from 0
+    merged: Sequence[Range]
+
+    def head(self) -> list[list[str]]:
+        first = (row for _, row in zip(range(ROWS_SEARCHED), self.rows.values(), strict=False))
+        return [cell_texts(row).fill_null("").to_pylist() for row in first]
+
+
+def read(path: Path, request: Request) -> Table:
+    """The sheet that the request names, or else the only one that has its columns."""
+    sheets = read_sheets(path, request.sheet)
+    headers = {name: header for name, sheet in sheets.items() if (header := find_header(sheet.head(), request.columns))}
     if not headers:
         raise InputError(f"{path}: the workbook is empty. It needs a header and at least one row.")
     most = max(header.wanted_found for header in headers.values())
     best = [name for name, header in headers.items() if header.wanted_found == most]
-    if len(best) > 1 and most == len(set(map(column_key, wanted))):
+    if not request.has_header:
+        best = [name for name in best if headers[name].width == len(request.columns)] or best[:1]
+    if len(best) > 1 and (not request.has_header or most >= min(len(set(map(column_key, request.columns))), 2)):
         raise InputError(f"{path}: the sheets {listed(best)} all fit. Keep one, or name it as `sheet` in graph.yaml.")
-    table = _as_table(f"{path}, sheet {best[0]!r}", sheets[best[0]], headers[best[0]], () if has_header else wanted)
+    table = _as_table(f"{path}, sheet {best[0]!r}", sheets[best[0]], headers[best[0]], request)
     others = [name for name in headers if name != best[0]]
     return table.noting(f"did not use {counted(len(others), 'other sheet')}: {listed(others)}.") if others else table
 
 
-def read_sheets(path: Path, only: str | None = None) -> dict[str, list[list[str]]]:
-    """The rows of each sheet that has any."""
+def read_sheets(path: Path, only: str | None = None) -> dict[str, Sheet]:
+    """Each sheet that has any rows."""
+    record_input(path)
     limits.check_limit(str(path), path.stat().st_size, limits.DOCUMENT_BYTES, "bytes", "Save it as CSV or Parquet.")
     try:
+        extents = checked_extents(path, only)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         if only is not None and only not in book.sheet_names:
             raise InputError(f"{path}: {unknown('sheet', only, book.sheet_names)}")
-        with warnings.catch_warnings():
-            # It asks for an argument on merged cells, which its releases for Python 3.10 do not take.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if only in (None, name)}
-        return {
-            name: [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-            for name, sheet in sheets.items()
-            if sheet.height
+        sheets = {
+            name: _sheet(book, name, extents[name].merged if name in extents else None)
+            for name in book.sheet_names
+            if only in (None, name)
         }
-    except CalamineError as error:
-        raise InputError(f"{path}: not a whole workbook, or one with a password ({error}). Save it again.") from error
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError, KeyError, OSError, RuntimeError) as error:
+        raise InputError(
+            f"{path}: not a whole workbook, or one with a password ({error}). Save it again, or unzip it."
+        ) from error
+    return {name: sheet for name, sheet in sheets.items() if sheet.rows}
 
 
-def _text(cell: object) -> str:
-    # A spreadsheet stores the id 7 as 7.0.
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
+def _sheet(book: CalamineWorkbook, name: str, merged: Sequence[Range] | None) -> Sheet:
+    # Newer releases report merged cells only when asked, and those for Python 3.10 do not take the argument.
+    asking = {"load_merged_cells": merged is None} if hasattr(python_calamine, "MergedCellsNotLoaded") else {}
+    sheet = book.get_sheet_by_name(name, **asking)
+    if not sheet.height:
+        return Sheet({}, ())
+    left = sheet.start[1] if sheet.start else 0
+    rows = {at: row for at, row in enumerate(sheet.iter_rows()) if row.count("") < len(row)}
+    ranges = (sheet.merged_cell_ranges or ()) if merged is None else merged
+    return Sheet(rows, [((top, first - left), (bottom, last - left)) for (top, first), (bottom, last) in ranges])
 
 
-def _as_table(label: str, rows: list[list[str]], header: Header, given_names: Sequence[str]) -> Table:
-    first = 0 if given_names else header.position + 1
-    names = list(given_names) or [name.strip() for name in rows[header.position]]
-    if len(names) != header.width:
-        raise InputError(f"{label}: {counted(header.width, 'column')}, not {len(names)}. Give each a name.")
-    columns = [pa.array([row[at] or None for row in rows[first:]], TEXT) for at in range(len(names))]
-    table = Table(pa.table(columns, names=names), label, lambda row: f"row {first + row + 1}")
-    above = sum(any(row) for row in rows[: max(first - 1, 0)])
-    return table.noting(f"skipped {counted(above, 'row')} above the header.") if above else table
+def _as_table(label: str, sheet: Sheet, header: Header, request: Request) -> Table:
+    positions = list(sheet.rows)[header.position + request.has_header :]
+    _fill_merged(sheet, positions[0] if positions else None)
+    rows = [sheet.rows[at] for at in positions]
+    titles = sheet.head()[header.position] if request.has_header else [""] * header.width
+    columns = [[None if row[at] == "" else row[at] for row in rows] for at in range(header.width)]
+    used = [at for at, title in enumerate(titles) if title.strip() or any(cell is not None for cell in columns[at])]
+    names = [column_name(titles[at]) for at in used]
+    if not request.has_header:
+        used, names = [*range(max(used, default=-1) + 1)], list(request.columns)
+        if len(names) < len(used):
+            raise InputError(f"{label}: {counted(len(used), 'column')}, not {len(names)}. Give each a name.")
+    cells = [columns[at] for at in used] + [[None] * len(rows)] * (len(names) - len(used))
+    table = typed_table(names, cells, label, lambda row: f"row {positions[row] + 1}")
+    return table.noting(f"skipped {counted(header.position, 'row')} above the table.") if header.position else table
+
+
+def _fill_merged(sheet: Sheet, first_row: int | None) -> None:
+    """Copy the value of each merged range below the header to the cells that it covers."""
+    last_row = max(sheet.rows)
+    for (top, left), (bottom, right) in sheet.merged:
+        if first_row is None or top < first_row or top not in sheet.rows or not 0 <= left < len(sheet.rows[top]):
+            continue
+        # One that runs across from the first column is a caption or "Total", and must not turn into a row of ids.
+        end = min(right + 1, len(sheet.rows[top])) if left else 1
+        for at in range(top, min(bottom, last_row) + 1):
+            if at in sheet.rows:
+                sheet.rows[at][left:end] = [sheet.rows[top][left]] * (end - left)

@@ -1,0 +1,97 @@
+"""How far the cells of a zipped workbook's sheets reach, read as a stream before any sheet is laid out in memory."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+from dgl_hvgae.errors import InputError
+from dgl_hvgae.readers import limits
+
+BLOCK_BYTES = 1 << 20
+# A cell of an xlsx sheet that holds a value. One that only has a format closes its tag at once.
+FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>]*(?<!/)><(?!/)""")
+ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+Range = tuple[tuple[int, int], tuple[int, int]]  # first and last (row, column), from 0
+
+
+@dataclass
+class Extent:
+    rows: int = 0
+    columns: int = 0
+    filled: int = 0
+    merged: list[Range] | None = None  # for ods only, whose merged cells the parser does not report
+
+
+def checked_extents(path: Path, only: str | None) -> dict[str, Extent]:
+    """The extent of each sheet. Raises InputError if a stray cell would make one take memory out of all proportion."""
+    if not zipfile.is_zipfile(path):
+        return {}  # a sheet of the old xls format has 256 columns and 65,536 rows at most
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+        most = limits.most_unpacked(path.stat().st_size, limits.TABLE_BYTES)
+        limits.check_limit(str(path), size, most, "bytes when unpacked", "Save it as CSV or Parquet.")
+        is_ods = "content.xml" in archive.namelist()
+        extents = dict(_ods_extents(archive) if is_ods else _xlsx_extents(archive, only))
+    for name, extent in extents.items():
+        where, area = f"{path}, sheet {name!r}", extent.rows * extent.columns
+        if area > max(limits.SPARSE_SHEET_CELLS, limits.SHEET_SPARSITY * extent.filled):
+            raise InputError(
+                f"{where}: a stray cell lies far from the table, as far as row {extent.rows:,} or column "
+                f"{extent.columns:,}. Press Ctrl+End to find it and delete it, or save the table as CSV."
+            )
+        limits.check_limit(where, area, limits.SHEET_CELLS, "cells", "Save it as CSV or Parquet.")
+    return extents
+
+
+def _xlsx_extents(archive: zipfile.ZipFile, only: str | None) -> Iterator[tuple[str, Extent]]:
+    relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {relation.get("Id"): relation.get("Target", "") for relation in relations}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        if only not in (None, sheet.get("name")):
+            continue
+        target = next((targets[value] for key, value in sheet.attrib.items() if key.endswith("}id")), "")
+        extent, rest = Extent(), b""
+        with archive.open("xl/" + target.lstrip("/").removeprefix("xl/")) as file:
+            while block := file.read(BLOCK_BYTES):
+                block = rest + block
+                if cells := FILLED_CELL.findall(block):
+                    letters, rows = zip(*cells, strict=True)
+                    extent.rows = max(extent.rows, *map(int, set(rows)))
+                    extent.columns = max(extent.columns, *map(_column_number, set(letters)))
+                    extent.filled += len(cells)
+                rest = block[-200:]  # a tag may straddle two blocks
+        yield sheet.get("name", ""), extent
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _ods_extents(archive: zipfile.ZipFile) -> Iterator[tuple[str, Extent]]:
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{ODS_TABLE}number-{what}", 1))
+
+    extent, row = Extent(), 0
+    merged: list[Range] = []
+    with archive.open("content.xml") as file:
+        for _, element in ElementTree.iterparse(file):
+            if element.tag == f"{ODS_TABLE}table":
+                yield element.get(f"{ODS_TABLE}name", ""), replace(extent, merged=merged)
+                extent, row, merged = Extent(), 0, []
+            elif element.tag == f"{ODS_TABLE}table-row":
+                height, column = count(element, "rows-repeated"), 0
+                for cell in element:
+                    width = count(cell, "columns-repeated")
+                    if any(key.endswith("}value-type") for key in cell.attrib):
+                        extent.rows, extent.columns = row + height, max(extent.columns, column + width)
+                        extent.filled += height * width
+                        last = row + count(cell, "rows-spanned") - 1, column + count(cell, "columns-spanned") - 1
+                        if last != (row, column):
+                            merged.append(((row, column), last))
+                    column += width
+                row += height
+                element.clear()
