@@ -5,12 +5,15 @@ from pathlib import Path
 
 import click
 
-from dgl_hvgae.errors import StorageError
+from dgl_hvgae.errors import InputError, StorageError
 from dgl_hvgae.text import printable
 from hvgae_cli import common
 
 
-@click.command("init", epilog=common.examples("hvgae init exports", "hvgae init exports -o shop.yaml"))
+@click.command(
+    "init",
+    epilog=common.examples("hvgae init exports", "hvgae init exports --source CustomerID --target SKU -o shop.yaml"),
+)
 @click.argument("folder", type=click.Path(path_type=Path, exists=True, file_okay=False))
 @click.option(
     "-o",
@@ -18,11 +21,13 @@ from hvgae_cli import common
     type=click.Path(path_type=Path, dir_okay=False, readable=False),
     help="The .yaml file to write.  [default: FOLDER/graph.yaml]",
 )
+@click.option("--source", metavar="COLUMN", help="The column that links start from. Without a header, its number.")
+@click.option("--target", metavar="COLUMN", help="The column that links lead to.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-def command(folder: Path, output: Path | None, force: bool) -> None:
+def command(folder: Path, output: Path | None, source: str | None, target: str | None, force: bool) -> None:
     """Draft a graph.yaml from a folder of tables.
 
-    It matches ids across the CSV, TSV, Parquet and xlsx files in FOLDER, and says what it guessed.
+    It matches ids across the tables in FOLDER, says what it guessed, and checks that the draft loads.
     """
     from dgl_hvgae.readers.drafting.draft import draft_description
     from dgl_hvgae.storage.atomic import replacing
@@ -32,9 +37,13 @@ def command(folder: Path, output: Path | None, force: bool) -> None:
         raise click.BadParameter("the name must end in .yaml.", param_hint="--output")
     if output.exists() and not force:
         raise StorageError(f"{output} exists. Give --force to replace it, or another --output.")
-    draft = draft_description(folder, output.parent)
+    draft = draft_description(folder, source, target)
     with replacing(output) as temporary:
-        temporary.write_text(draft.as_yaml(), encoding="utf-8")
+        temporary.write_text(draft.as_yaml(output.parent), encoding="utf-8")
     for guess in draft.guesses:
         click.echo(printable(guess, keep="\n"))
+    try:
+        draft.read()
+    except InputError as error:
+        raise InputError(f"Wrote {output}, but it does not load yet. {error}") from error
     click.echo(printable(f"Wrote {output}. Check it, then run: hvgae train {shlex.quote(str(output))} -o run"))

@@ -25,6 +25,7 @@ from dgl_hvgae.readers.listed_nodes import ListedNodes, row_types
 from dgl_hvgae.readers.node_table import one_row_each
 from dgl_hvgae.readers.table import Table, as_mask, counted, distinct, is_blank, shown
 from dgl_hvgae.readers.tables import checked, read_table
+from dgl_hvgae.readers.typed_headers import find_column
 
 NEGATIVE = "(negative)"  # the column that is added for the rows that fail the `positive` rule
 
@@ -65,15 +66,15 @@ class _Reader:
         """The entry's table. Each file is read once, however many entries name it."""
         identity = entry.identity, entry.columns
         table = self.tables.get(identity)
-        if table is None or not all(map(table.find, columns)):  # a workbook may hold them on another sheet
-            if isinstance(entry.source, Path):
-                table = read_table(
-                    entry.source, entry.columns or columns, sheet=entry.sheet, has_header=not entry.columns
-                )
-            else:
-                table = checked(entry.source, columns)
-            self.tables[identity] = table
-        self.used[identity].update(columns)
+        # A workbook may hold the columns on another sheet.
+        if table is None or not all(find_column(table, name) for name in columns):
+            self.tables[identity] = table = _read(entry, columns)
+        for name in columns:
+            found = find_column(table, name)
+            cells = table.column(found or name)
+            self.used[identity].add(str(found))
+            if table.find(name) is None:
+                table = replace(table, cells=table.cells.append_column(name, cells))
         return table
 
     def _add_nodes(self, node: NodeEntry) -> None:
@@ -90,17 +91,19 @@ class _Reader:
             return self._edge_table_rows(edge)
         table = self._table(edge.table, edge.columns())
         table = replace(table, cells=table.cells.select(list(dict.fromkeys(map(table.find, edge.columns())))), notes=())
+        table, edge = self._with_joined_time(table, edge)
+        table = self._without_blanks(table, edge, [end.column for end in edge.ends or ()])
         # A cell may hold several ids or none, so each end in turn picks the rows that go on.
         ids: list[pa.ChunkedArray] = []
-        for end in edge.ends:
+        for end in edge.ends or ():
             found, rows = self._ids(table, end, edge)
             if rows is not None:
                 table, ids = table.taking(rows), [earlier.take(rows) for earlier in ids]
             ids.append(found)
         if not len(table):
             return iter(())
-        types = [self._types(table, end, found) for end, found in zip(edge.ends, ids, strict=True)]
-        for end, node_types, found in zip(edge.ends, types, ids, strict=True):
+        types = [self._types(table, end, found) for end, found in zip(edge.ends or (), ids, strict=True)]
+        for end, node_types, found in zip(edge.ends or (), types, ids, strict=True):
             if end.name:
                 self._add_names(node_types, found, table.text(end.name))
         table, extras = self._with_negatives(table, edge)
@@ -116,18 +119,43 @@ class _Reader:
     def _edge_table_rows(self, edge: EdgeEntry) -> Iterator[tuple[Relation, EdgeRows]]:
         entry = edge.table
         if isinstance(entry.source, Path) and not entry.columns:
-            table = read_edge_table(entry.source, entry.sheet, is_part=edge.part is not None)
+            table = read_edge_table(entry.source, entry.sheet, is_part=edge.part is not None, encoding=entry.encoding)
         else:
             table = self._table(entry, entry.columns)
             self.used[entry.identity, entry.columns].update(table.names)  # relation_rows notes the unused ones
-        for role, name in (edge_columns(table) or {}).items():
-            if role in ("source", "target") and (rows := self._ids(table, End((), name), edge)[1]) is not None:
+        ends = [name for role, name in (edge_columns(table) or {}).items() if role in ("source", "target")]
+        for name in edge.skip_blank:
+            table.column(name)
+        table = self._without_blanks(table, edge, ends)
+        for name in ends:
+            if (rows := self._ids(table, End((), name), edge)[1]) is not None:
                 table = table.taking(rows)
         if not len(table):
             return iter(())
         table, extras = self._with_negatives(table, edge)
         extras |= {"positive": edge.positive.column} if edge.positive else {}  # so that it counts as used
         return relation_rows(table, self.notes, entry.spelling, extras)
+
+    def _with_joined_time(self, table: Table, edge: EdgeEntry) -> tuple[Table, EdgeEntry]:
+        """The table with the times that a lookup gives as one more column, and the entry that names that column."""
+        if (lookup := edge.time_lookup) is None:
+            return table, edge
+        found = self._looked_up(lookup, _filled(table, edge.extras["time"]), table)
+        times = pa.array(values.moments(found, lookup.column, lookup.table.spelling), from_pandas=True)
+        others = table.cells.drop_columns([name] if (name := table.find(lookup.column)) else [])
+        entry = replace(edge.table, spelling=replace(edge.table.spelling, date_format=values.PLAIN_NUMBERS))
+        edge = replace(edge, table=entry, extras={**edge.extras, "time": lookup.column})
+        return replace(table, cells=others.append_column(lookup.column, times)), edge
+
+    def _without_blanks(self, table: Table, edge: EdgeEntry, ends: list[str]) -> Table:
+        """Apply `skip_blank` to the columns that hold no ids, where `NULL` and the like are blank too."""
+        for name in edge.skip_blank:
+            if table.find(name) not in (None, *map(table.find, ends)):
+                is_kept = as_mask(values.present_text(table, name, edge.table.spelling).is_valid())
+                if skipped := np.count_nonzero(~is_kept):
+                    self.notes.append(f"{table.label}: skipped {counted(skipped, 'row')} with no {name!r}.")
+                    table = table.taking(np.flatnonzero(is_kept))
+        return table
 
     def _with_negatives(self, table: Table, edge: EdgeEntry) -> tuple[Table, dict[str, str]]:
         """The table with the outcome of the `positive` rule as a column, and the columns as `edge_rows` takes them."""
@@ -142,7 +170,7 @@ class _Reader:
     def _ids(self, table: Table, end: End, edge: EdgeEntry) -> tuple[pa.ChunkedArray, Ints | None]:
         """An end's ids and the row of each, or None where every row gives one."""
         may_be_blank = (
-            edge.is_column or edge.skips_blank_ids or end.separator or values.is_list(table.column(end.column))
+            edge.is_column or edge.skips_blank(end.column) or end.separator or values.is_list(table.column(end.column))
         )
         ids, rows = None if may_be_blank else _filled(table, end.column), None
         if may_be_blank or edge.table.spelling.missing:
@@ -159,10 +187,8 @@ class _Reader:
         if end.lookup is None:
             return ids, rows
         found = self._looked_up(end.lookup, ids, table if rows is None else table.taking(rows))
-        if not edge.skips_blank_ids:
-            return found.filled(end.lookup.column), rows
-        ids, kept = self._ids(found, End(end.types, end.lookup.column), replace(edge, table=end.lookup.table))
-        return ids, kept if rows is None else rows[kept]
+        ids, kept = self._ids(found, End(end.types, end.lookup.column), edge)
+        return ids, kept if rows is None else rows if kept is None else rows[kept]
 
     def _looked_up(self, lookup: Lookup, keys: pa.ChunkedArray, table: Table) -> Table:
         """The row of the lookup's table for each of the `keys`, which are the cells of a column of `table`."""
@@ -190,11 +216,24 @@ class _Reader:
             self.builder.names.setdefault(node_type, []).append(rows.filter(is_named & (codes == code)))
 
 
+def _read(entry: TableEntry, columns: Sequence[str]) -> Table:
+    if not isinstance(entry.source, Path):
+        return checked(entry.source)
+    return read_table(
+        entry.source,
+        entry.columns,
+        likely_columns=() if entry.columns else columns,
+        sheet=entry.sheet,
+        has_header=not entry.columns,
+        encoding=entry.encoding,
+    )
+
+
 def _filled(table: Table, name: str) -> pa.ChunkedArray:
     try:
         return table.filled(name)
     except InputError:
-        remedy = "Fill it in, or set `blank_ids: skip` in this entry of `edges` to leave such rows out."
+        remedy = f"Fill it in, or set `skip_blank: [{name}]` in this entry of `edges` to leave such rows out."
         table.refuse(is_blank(table.text(name)), lambda _: f"{name!r} is blank", remedy)
         raise
 

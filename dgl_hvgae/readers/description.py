@@ -1,35 +1,36 @@
 """What a graph.yaml says, checked before any table is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dgl_hvgae.errors import unknown
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.readers.attributes.encoding import ENCODERS, Attribute
 from dgl_hvgae.readers.edge_rows import EXTRAS, PART_NAMES
 from dgl_hvgae.readers.positive import PositiveRule, parse_positive, scalar_text
 from dgl_hvgae.readers.settings import Setting
-from dgl_hvgae.readers.table import Table
-from dgl_hvgae.readers.tables import frame_table, is_frame
+from dgl_hvgae.readers.table import Table, column_key
+from dgl_hvgae.readers.tables import frame_table, is_frame, table_exists
 from dgl_hvgae.readers.values import Spelling
 
-TABLE_KEYS = ("table", "sheet", "columns", "decimal", "date_format", "missing")
+TABLE_KEYS = ("table", "sheet", "columns", "encoding", "decimal", "date_format", "missing")
 NODE_KEYS = (*TABLE_KEYS, "id", "name", "type", "attributes", "links", "unknown_ids")
-EDGE_KEYS = (*TABLE_KEYS, "relation", "source", "target", *EXTRAS, "positive", "blank_ids", "directed")
+EDGE_KEYS = (*TABLE_KEYS, "relation", "source", "target", *EXTRAS, "positive", "skip_blank", "directed")
 LINK_KEYS = ("relation", "column", "type", "separator", "directed")
 END_KEYS = ("type", "column", "name", "separator", "lookup")
 UNKNOWN_IDS = ("refuse", "add", "skip")
-BLANK_IDS = ("refuse", "skip")
 
 
 @dataclass(frozen=True, eq=False)
 class TableEntry:
-    """A file or a DataFrame, and how to read it."""
+    """A file, a folder of parts, a glob or a DataFrame, and how to read it."""
 
     source: Path | Table
     identity: object  # the same for two entries that name one table
     sheet: str | None
     columns: tuple[str, ...]  # names for a file that has no header
     spelling: Spelling
+    encoding: str | None = None
 
     @property
     def label(self) -> str:
@@ -79,7 +80,11 @@ class EdgeEntry:
     is_column: bool = False  # a column of a node table, where a blank cell means no link
     relation_column: str | None = None  # in place of `relation`
     positive: PositiveRule | None = None
-    skips_blank_ids: bool = False
+    skip_blank: tuple[str, ...] = ()  # a row that is blank in one of these columns is left out
+    time_lookup: Lookup | None = None  # applies to the column of the time
+
+    def skips_blank(self, column: str) -> bool:
+        return column_key(column) in map(column_key, self.skip_blank)
 
     def columns(self) -> list[str]:
         """Every column of `table` that the entry names."""
@@ -121,6 +126,7 @@ def parse_description(root: Setting, folder: Path) -> Description:
         edges += _edges(setting, folder)
     for edge in edges:
         _check_types(edge, nodes)
+        _check_skipped(edge)
     if not edges:
         root.fail("it describes no links. Add `edges`, or `links` under a node type.")
     return Description(root["name"].optional(), folder, nodes, edges, root["targets"].each())
@@ -129,7 +135,7 @@ def parse_description(root: Setting, folder: Path) -> Description:
 def _table(setting: Setting, source: Setting, folder: Path) -> TableEntry:
     decimal = setting["decimal"].choice((".", ",")) if setting["decimal"] else None
     missing = tuple(scalar_text(marker) for marker in setting["missing"].each())
-    columns = tuple(column.text() for column in setting["columns"].each())
+    columns = tuple(map(scalar_text, setting["columns"].each()))
     spelling = Spelling(decimal, setting["date_format"].optional(), missing)
     if isinstance(source.value, Table):
         return TableEntry(source.value, id(source.value), None, (), spelling)
@@ -137,10 +143,10 @@ def _table(setting: Setting, source: Setting, folder: Path) -> TableEntry:
         table = frame_table(source.value, f"The DataFrame of {setting.key}")
         return TableEntry(table, id(source.value), None, (), spelling)
     path = folder / Path(source.value if isinstance(source.value, Path) else source.text()).expanduser()
-    if not path.is_file():
+    if not table_exists(path):
         source.fail(f"there is no file {str(path)!r}. Paths start from the folder of this file.")
     sheet = setting["sheet"].optional()
-    return TableEntry(path, (path.resolve(), sheet), sheet, columns, spelling)
+    return TableEntry(path, (path.resolve(), sheet), sheet, columns, spelling, setting["encoding"].optional())
 
 
 def _node(key: str, setting: Setting, folder: Path) -> NodeEntry:
@@ -184,14 +190,18 @@ def _link(setting: Setting, node: NodeEntry) -> EdgeEntry:
     column = setting["column"].text()
     ends = End((node.key,), node.id), End(_types(setting["type"]), column, setting["separator"].optional())
     relation = setting["relation"].optional() or column
-    return EdgeEntry(setting, node.table, relation, ends, {}, setting["directed"].flag(), is_column=True)
+    return EdgeEntry(setting, node.table, relation, ends, {}, _directed(setting["directed"]), is_column=True)
 
 
 def _edges(setting: Setting, folder: Path) -> list[EdgeEntry]:
     has_ends = setting.is_mapping and any(setting[key] for key in ("relation", "source", "target"))
     setting.entries(EDGE_KEYS, ("table", "relation", "source", "target") if has_ends else ("table",))
     ends = (_end(setting["source"], folder), _end(setting["target"], folder)) if has_ends else None
-    extras = {name: setting[name].text() for name in EXTRAS if setting[name]}
+    columns, time_lookup = {name: setting[name] for name in EXTRAS}, None
+    if has_ends and setting["time"].is_mapping:
+        columns["time"] = setting["time"].entries(("column", "lookup"), ("column", "lookup"))["column"]
+        time_lookup = _lookup(setting["time"]["lookup"], columns["time"].text(), folder)
+    extras = {name: column.text() for name, column in columns.items() if column}
     sources: list[tuple[Setting, Part | None]] = [(source, None) for source in setting["table"].each()]
     if setting["table"].is_mapping:
         if "split" in extras:
@@ -207,11 +217,12 @@ def _edges(setting: Setting, folder: Path) -> list[EdgeEntry]:
             None if relation_column else relation.optional(),
             ends,
             extras,
-            setting["directed"].flag(),
+            _directed(setting["directed"]),
             part,
             relation_column=relation_column,
             positive=parse_positive(setting["positive"]) if setting["positive"] else None,
-            skips_blank_ids=bool(setting["blank_ids"]) and setting["blank_ids"].choice(BLANK_IDS) == "skip",
+            skip_blank=tuple(column.text() for column in setting["skip_blank"].each()),
+            time_lookup=time_lookup,
         )
         for source, part in sources
     ]
@@ -235,8 +246,20 @@ def _lookup(setting: Setting, default_key: str, folder: Path) -> Lookup:
     return Lookup(table, setting["key"].optional() or default_key, setting["column"].text())
 
 
+def _directed(setting: Setting) -> bool | None:
+    return replace(setting, value=scalar_text(setting)).flag() if setting else None
+
+
 def _types(setting: Setting) -> tuple[str, ...]:
     return tuple(name.text() for name in setting.each()) or (setting.text(),)
+
+
+def _check_skipped(edge: EdgeEntry) -> None:
+    lookups = [edge.time_lookup, *(end.lookup for end in edge.ends or ())]
+    used = [*edge.columns(), *(lookup.column for lookup in lookups if lookup)]
+    for column in edge.skip_blank if edge.ends else ():
+        if column_key(column) not in map(column_key, used):
+            edge.setting["skip_blank"].fail(unknown("column", column, used))
 
 
 def _check_types(edge: EdgeEntry, nodes: dict[str, NodeEntry]) -> None:

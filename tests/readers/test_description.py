@@ -141,10 +141,10 @@ def test_an_edge_finds_the_listed_id_that_only_looks_different(describe, write):
 
 
 def test_a_blank_id_is_refused_by_a_message_that_names_the_way_to_skip_it(describe, write):
-    write("edges.csv", "from,to,n\na,b,1\n,b,\nb, ,3\nb,c,4\n")
-    with pytest.raises(InputError, match=r"line 3: 'from' is blank.*`blank_ids: skip`"):
+    write("edges.csv", "from,to,n\na,b,1\n,b,2\nb, ,3\nb,c,4\nc,a,NULL\n")
+    with pytest.raises(InputError, match=r"line 3: 'from' is blank.*`skip_blank: \[from\]`"):
         describe(EDGES)
-    data = describe(EDGES + "  blank_ids: skip\n  weight: n\n")
+    data = describe(EDGES + "  skip_blank: [from, to, n]\n  weight: n\n")
     assert data.links["n", "r", "n"].weight.tolist() == [1, 4]
     assert sum("is empty in 1 row" in note for note in data.notes) == 2
 
@@ -214,3 +214,10 @@ def test_a_sentence_models_folder_starts_from_the_description(describe, tmp_path
     (tmp_path / "encoder").mkdir()
     describe(text)
     assert loaded == [str((tmp_path / "encoder").resolve())]
+
+
+def test_a_table_may_be_a_glob_in_a_named_encoding(describe, write):
+    for year, name in ((2023, "Žofie"), (2024, "Łucja")):
+        write(f"edges-{year}.csv", f"from,to\n{name},b\n".encode("cp1250"))
+    data = describe(EDGES.replace("edges.csv", "edges-*.csv") + "  encoding: cp1250\n")
+    assert [row[1] for row in edge_rows(data)] == ["Łucja", "Žofie"]

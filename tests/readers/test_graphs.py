@@ -175,3 +175,13 @@ def test_nested_graphml_graphs_are_read(write, namespace):
     assert [row[1] + row[4] for row in edge_rows(data)] == ["ag", "bc", "cd"]
     with pytest.raises(InputError, match="directed=false edge"):
         read_source(write("nested.graphml", text % "undirected"))
+
+
+@pytest.mark.parametrize(("written", "separator"), [("'^'", "^"), ("' '", " "), ("\\t", "\t")])
+def test_a_dgl_csv_folder_has_the_separator_that_it_names(write, written, separator):
+    write("nodes.csv", "node_id^feat\na^1,2\nb,c^3,4\n".replace("^", separator))
+    write("edges.csv", f"src_id{separator}dst_id\na{separator}b,c\n")
+    files = "node_data: [{file_name: nodes.csv}]\nedge_data: [{file_name: edges.csv}]\n"
+    data = read_source(write("meta.yaml", f"separator: {written}\n{files}"))
+    assert edge_rows(data) == [("_V", "a", "_E", "_V", "b,c")]
+    assert data.nodes["_V"].features.tolist() == [[1, 2], [3, 4]]

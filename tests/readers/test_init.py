@@ -66,14 +66,15 @@ def test_init_keeps_an_existing_file_and_names_every_bad_table(hvgae, write):
 def test_movielens_as_it_is(hvgae):
     data = drafted(hvgae, REAL_DATA / "movielens")
     assert {name: len(nodes) for name, nodes in data.nodes.items()} == {"genre": 20, "movie": 9742, "user": 610}
-    assert len(data.links["user", "ratings", "movie"]) == 100_836
+    ratings = data.links["user", "ratings", "movie"]
+    assert (len(ratings), len(ratings.negatives), ratings.weight.min()) == (81_763, 19_073, 3)
 
 
 def test_init_keeps_a_node_table_with_a_repeated_row_and_takes_no_date_for_an_id(hvgae, write):
     write("shop/items.csv", "item_id,title\n" + "".join(f"i{at},Item {at}\n" for at in [0, *range(30)]))
     write("shop/views.csv", "date,item_id,user_id\n2024-01-31,i1,u\n2024-02-01,i2,u\n2024-02-02,i2,v\n")
     data = drafted(hvgae)
-    assert len(data.nodes["item"]) == 30 and data.links["item", "views", "user"].time is not None
+    assert len(data.nodes["item"]) == 30 and data.links["user", "views", "item"].time is not None
 
 
 def test_a_described_folder_wins_over_the_built_in_of_its_name(hvgae, write):

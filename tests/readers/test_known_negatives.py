@@ -53,7 +53,7 @@ def test_a_faulty_rule_is_refused(rule, message):
 def test_the_rule_follows_its_rows_through_an_edge_table_and_beside_a_table_without_one(write):
     write("a.csv", "source,relation,target,stars\na,s,x,1\na,r,y,5\n,r,y,1\na,r,z,2\na,s,z,4\n")
     write("b.csv", "source,relation,target\nb,r,x\n")
-    entries = "- {table: a.csv, blank_ids: skip, positive: {column: stars, min: 3}}\n- {table: b.csv}\n"
+    entries = "- {table: a.csv, skip_blank: source, positive: {column: stars, min: 3}}\n- {table: b.csv}\n"
     data = read_source(write("graph.yaml", f"edges:\n{entries}"))
     ids = np.array(data.nodes["node"].ids)
     found = {key.name: ("".join(ids[pairs.target]), *ids[pairs.negatives.target]) for key, pairs in data.links.items()}

@@ -1,211 +1,155 @@
 """The description that a folder's tables suggest, and the reasons for it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import yaml
 
-from dgl_hvgae.errors import InputError
-from dgl_hvgae.readers import values
-from dgl_hvgae.readers.attributes.guess import guess_attribute
-from dgl_hvgae.readers.drafting import words
-from dgl_hvgae.readers.drafting.keys import Found, Reference, is_display_name, match_tables
-from dgl_hvgae.readers.edge_table import UNTYPED_NODE, edge_columns
-from dgl_hvgae.readers.table import counted, listed
-from dgl_hvgae.readers.tables import FORMATS, format_of, read_table
-
-Entry = dict[str, Any]
+from dgl_hvgae.errors import InputError, unknown
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.readers import read_source
+from dgl_hvgae.readers.drafting.edges import ROLES, Wanted, draft_edges, is_edge_table, locate
+from dgl_hvgae.readers.drafting.entries import DraftedEntry
+from dgl_hvgae.readers.drafting.folder import read_folder
+from dgl_hvgae.readers.drafting.keys import match_tables
+from dgl_hvgae.readers.drafting.nodes import draft_nodes
+from dgl_hvgae.readers.drafting.profile import Entry, Profile
 
 
 @dataclass
 class Draft:
-    """`base` is the folder that the graph.yaml will be in."""
+    """A description laid out like graph.yaml, whose tables are `Path`s, and a paragraph of `guesses` for each table."""
 
-    base: Path
-    nodes: dict[str, Entry] = field(default_factory=dict)
-    edges: list[Entry] = field(default_factory=list)
+    description: Entry = field(default_factory=dict)
     guesses: list[str] = field(default_factory=list)
 
-    def as_yaml(self) -> str:
-        described = {key: value for key, value in (("nodes", self.nodes), ("edges", self.edges)) if value}
+    def as_yaml(self, base: Path) -> str:
+        """The text of a graph.yaml in the folder `base`."""
+
+        def relative(value: object) -> object:
+            if isinstance(value, dict):
+                return {key: relative(member) for key, member in value.items()}
+            if isinstance(value, Path):
+                return Path(os.path.relpath(value.parent.resolve() / value.name, base.resolve())).as_posix()
+            return [relative(member) for member in value] if isinstance(value, list) else value
+
+        described = relative(self.description)
         return yaml.safe_dump(described, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
 
+    def read(self) -> Dataset:
+        return read_source(self.description)
 
-def draft_description(folder: Path, base: Path) -> Draft:
-    """Raises InputError that names every table which cannot be read."""
-    draft = Draft(base)
-    tables = _read_tables(folder)
-    typed = [found for found in tables if len(edge_columns(found.table) or ()) > 2]
-    plain = [found for found in tables if found not in typed]
-    match_tables(plain)
-    for found in plain:
-        if found.node_type is not None:
-            _add_nodes(draft, found)
-    for found in tables:
-        if found in typed:
-            _add_entry(draft, found, {}, "edges that name their own relations")
-        elif found.node_type is None:
-            _add_edges(draft, found)
-    for found in plain:
-        for name, reference in found.references.items():
-            if reference.share is not None and reference.share < 1 and reference.node_type in draft.nodes:
-                draft.nodes[reference.node_type]["unknown_ids"] = "add"
-                lacking = (
-                    f"{1 - reference.share:.1%} of the ids in {name!r} are not in the table of {reference.node_type}"
-                )
-                draft.guesses.append(f"{_label(found)}: {lacking}, and become nodes without attributes.")
-    if not draft.edges and not any("links" in node for node in draft.nodes.values()):
+
+def draft_description(folder: Path, source: str | None = None, target: str | None = None) -> Draft:
+    """The draft for a folder. `source` and `target` name the columns of the links that are to be predicted."""
+    draft = Draft()
+    profiles = read_folder(folder, draft.guesses)
+    match_tables([profile for profile in profiles if not is_edge_table(profile)], _wanted(profiles, source, target))
+    wanted = _wanted(profiles, source, target)
+    if (source or target) and not wanted:
+        raise _not_found(profiles, source, target)
+    drafted = {
+        profile: draft_edges(profile, wanted.get(profile, (None, None)))
+        for profile in profiles
+        if profile.node_type is None or profile in wanted
+    }
+    edges = _without_joined_tables(profiles, [entry for entry in drafted.values() if entry], draft.guesses)
+    nodes = [_nodes(profile, edges) for profile in profiles if profile.node_type is not None]
+    if not edges and not any("links" in entry.keys for entry in nodes):
         raise InputError(
-            f"{folder}: no column seems to refer to another table. Write graph.yaml by hand; see docs/data.md."
+            f"{folder}: no two columns look like the ends of links. Name them with --source and --target, among: "
+            f"{', '.join(_all_columns(profiles))}."
         )
+    draft.guesses += [entry.explanation() for entry in (*nodes, *edges)]
+    draft.guesses += [
+        f"{profile.label}: not used; it lists no new type of node, and no pairs of nodes."
+        for profile, entry in drafted.items()
+        if entry is None and profile.node_type is None
+    ]
+    draft.guesses += _allow_unlisted_ids(nodes, edges)
+    targets = [entry.keys["relation"] for entry in edges if entry.profile in wanted]
+    sections = {
+        "nodes": {entry.profile.node_type: entry.profile.locations[0] | entry.keys for entry in nodes},
+        "edges": [location | entry.keys for entry in edges for location in entry.profile.locations],
+        "targets": targets if all(isinstance(name, str) for name in targets) else [],
+    }
+    draft.description = {key: section for key, section in sections.items() if section}
     return draft
 
 
-def _read_tables(folder: Path) -> list[Found]:
-    tables = []
-    faults: list[str] = []
-    for path, sheet in _sources(folder, faults):
-        try:
-            tables.append(Found(path, sheet, read_table(path, sheet=sheet)))
-        except InputError as error:
-            faults.append(str(error))
-    if faults:
-        raise InputError("\n  ".join([f"{counted(len(faults), 'table')} cannot be read:", *faults]))
-    if not tables:
-        raise InputError(f"{folder}: no tables here. Put CSV, TSV, Parquet or xlsx files in it.")
-    return tables
+def _wanted(profiles: Sequence[Profile], source: str | None, target: str | None) -> dict[Profile, Wanted]:
+    """The tables that have the named columns. Only if none has them all may one be reached through another table."""
+    found, direct = {}, {}
+    for profile in profiles:
+        wanted = (locate(profile, source) if source else None, locate(profile, target) if target else None)
+        places = [place for place in wanted if place]
+        is_node_key = len(places) == 1 and profile.is_id_of_rows(places[0].column)
+        if len({place.column for place in places}) == bool(source) + bool(target) and not is_node_key:
+            if not any(place.through for place in places):
+                direct[profile] = wanted
+            if not all(place.through for place in places):
+                found[profile] = wanted
+    return (direct or found) if source or target else {}
 
 
-def _sources(folder: Path, faults: list[str]) -> Iterator[tuple[Path, str | None]]:
-    for path in sorted(folder.iterdir()):
-        # .txt is mostly a read-me, and ~$ is a spreadsheet's lock file.
-        if path.suffix.lower() not in FORMATS.keys() - {".txt"} or path.name.startswith((".", "~$")):
-            continue
-        sheets: Sequence[str | None] = [None]
-        if format_of(path) == "workbook":
-            from dgl_hvgae.readers.formats.workbook import read_sheets
-
-            try:
-                names = list(read_sheets(path))
-            except InputError as error:
-                faults.append(str(error))
-                continue
-            sheets = names if len(names) > 1 else sheets
-        yield from ((path, sheet) for sheet in sheets)
+def _not_found(profiles: Sequence[Profile], source: str | None, target: str | None) -> InputError:
+    for name in filter(None, (source, target)):
+        if not any(locate(profile, name) for profile in profiles):
+            return unknown("column", name, _all_columns(profiles))
+    named = " and ".join(repr(name) for name in (source, target) if name)
+    return InputError(f"No table pairs {named}. Name two different columns of one table, or of two that an id joins.")
 
 
-def _label(found: Found) -> str:
-    return found.path.name + (f", sheet {found.sheet!r}" if found.sheet else "")
+def _all_columns(profiles: Sequence[Profile]) -> list[str]:
+    return list(dict.fromkeys(name for profile in profiles for name in profile.columns))
 
 
-def _location(draft: Draft, found: Found) -> Entry:
-    path = Path(os.path.relpath(found.path.resolve(), draft.base.resolve())).as_posix()
-    return {"table": path, **({"sheet": found.sheet} if found.sheet else {})}
+def _without_joined_tables(
+    profiles: Sequence[Profile], edges: list[DraftedEntry], guesses: list[str]
+) -> list[DraftedEntry]:
+    """Leave out the tables that a lookup goes through, whose links would give the joined ones away."""
+    lookups = [entry.keys[role]["lookup"] for entry in edges for role in ROLES if "lookup" in entry.keys.get(role, ())]
+    joined = [
+        profile for profile in profiles if any(profile.locations[0].items() <= lookup.items() for lookup in lookups)
+    ]
+    for profile in joined:
+        profile.node_type = None
+        guesses.append(f"{profile.label}: used only to join other tables, since its links would give theirs away.")
+    kept = []
+    for entry in edges:
+        if any(table in joined for reference in entry.references.values() for table in reference.tables):
+            guesses.append(f"{entry.profile.label}: not used; it refers to a table that is only joined.")
+        else:
+            kept.append(entry)
+    for profile in profiles:
+        profile.references = {
+            name: found for name, found in profile.references.items() if found.tables[0] not in joined
+        }
+    return kept
 
 
-def _matched(name: str, reference: Reference) -> str:
-    how = "no table of its own" if reference.share is None else f"{reference.share:.0%} of its ids match"
-    return f"{name!r} is {reference.node_type} ({how})"
-
-
-def _add_nodes(draft: Draft, found: Found) -> None:
-    others = [name for name in found.columns if name != found.key]
-    names = [name for name in others if is_display_name(name) and name not in found.references]
-    name = min(names, key=lambda own: words.NAME_WORDS.index(words.words(own)[-1]), default=None)
-    attributes: Entry = {}
-    links, said = [], [f"{counted(len(found.table), 'node')} of the type {found.node_type}, with the id {found.key!r}"]
-    said += [f"{name!r} is the display name"] * (name is not None)
-    for column in others:
-        guess = None if words.is_id_name(column) else guess_attribute(found.table, column)
-        reference = found.references.get(column)
-        if reference is None and guess is not None and guess.kind == "list":
-            reference = Reference(words.subject(column) or column, separator=guess.options.get("separator"))
-        if reference is not None:
-            relation = f"has_{reference.node_type}" if words.subject(column) == reference.node_type else column
-            links.append({"relation": relation, **_end(column, reference)})
-            said.append(f"{_matched(column, reference)}: the relation {relation}")
-        elif guess is not None:
-            attributes[column] = guess.kind
-    said += ["attributes: " + ", ".join(f"{own!r} ({kind})" for own, kind in attributes.items())] * bool(attributes)
-    entry = {**_location(draft, found), "id": found.key, "name": name, "attributes": attributes, "links": links}
-    draft.nodes[str(found.node_type)] = {key: value for key, value in entry.items() if value}
-    _say(draft, found, said, [found.key, name, *attributes, *(link["column"] for link in links)])
-
-
-def _end(column: str, reference: Reference) -> Entry:
-    separator = {"separator": reference.separator} if reference.separator else {}
-    return {"type": reference.node_type, "column": column, **separator}
-
-
-def _add_edges(draft: Draft, found: Found) -> None:
-    weight = _column_like(found, words.WEIGHT_WORDS, ("number",))
-    time = _column_like(found, words.TIME_WORDS, ("date", "number"))
-    split = found.table.find("split")
-    columns = [name for name in found.columns if name not in (weight, time, split)]
-    is_numbered = found.key not in found.references and words.subject(str(found.key)) in ("", found.subject)
-    columns = [name for name in columns if not (is_numbered and name == found.key)]
-    ends = [name for name in columns if name in found.references or (words.is_id_name(name) and _repeats(found, name))]
-    ends += [name for name in columns if name not in ends and _repeats(found, name) and not _is_measure(found, name)]
-    ends = sorted(ends[:2], key=columns.index) if len(ends) > 1 or len(columns) != 2 else columns
-    if len(ends) < 2:
-        draft.guesses.append(f"{_label(found)}: not used; it lists no new type of node, and no pairs of nodes.")
-        return
-    source, target = (found.references.get(name, Reference(words.bare_subject(name) or UNTYPED_NODE)) for name in ends)
-    relation = "_".join(words.words(found.stem)[: None if found.part is None else -1]) or "links"
-    extras = {key: name for key, name in (("weight", weight), ("time", time), ("split", split)) if name}
-    entry = {"relation": relation, "source": _end(ends[0], source), "target": _end(ends[1], target), **extras}
-    said = [f"the relation {relation}", _matched(ends[0], source), _matched(ends[1], target)]
-    _add_entry(draft, found, entry, *said, *(f"{name!r} is the {key}" for key, name in extras.items()))
-
-
-def _add_entry(draft: Draft, found: Found, entry: Entry, *said: str) -> None:
-    """Files named train, valid and test that are described alike become one entry, with their split."""
-    location = _location(draft, found)
-    part = None if found.part is None else found.part.name.lower()
-    if part is not None and "split" not in entry:
-        said = (*said, f"its name makes it the {part} part")
-        location["table"] = {part: location["table"]}
-        for other in draft.edges:
-            if (
-                isinstance(other["table"], dict)
-                and part not in other["table"]
-                and other == location | entry | {"table": other["table"]}
-            ):
-                other["table"] |= location["table"]
-                location = {}
-                break
-    if location:
-        draft.edges.append({**location, **entry})
-    named = [value["column"] if isinstance(value, dict) else value for key, value in entry.items() if key != "relation"]
-    _say(draft, found, said, named or found.columns)
-
-
-def _say(draft: Draft, found: Found, said: Sequence[str], used: Sequence[str | None]) -> None:
-    unused = [name for name in found.columns if name not in used]
-    draft.guesses.append(
-        "\n  ".join([f"{_label(found)}: {said[0]}", *said[1:], *[f"not used: {listed(unused, 20)}"] * bool(unused)])
+def _nodes(profile: Profile, edges: Sequence[DraftedEntry]) -> DraftedEntry:
+    is_both_ends = any(
+        isinstance(entry.keys.get("relation"), dict)
+        and sum(profile in reference.tables for reference in entry.references.values()) == len(ROLES)
+        for entry in edges
+    )
+    return draft_nodes(
+        profile, is_both_ends, [name for entry in edges if entry.profile is profile for name in entry.used]
     )
 
 
-def _repeats(found: Found, name: str) -> bool:
-    present = values.items(found.table, name, None)[0]
-    return len(found.distinct_values(name)) < 0.95 * (~values.is_marker(present)).sum()
-
-
-def _is_measure(found: Found, name: str) -> bool:
-    """Numbers and dates past the first two columns are measurements, not ids."""
-    guess = guess_attribute(found.table, name)
-    return name not in found.columns[:2] and (guess is None or guess.kind in ("number", "date", "vector"))
-
-
-def _column_like(found: Found, wanted: Sequence[str], kinds: Sequence[str]) -> str | None:
-    """A column whose name has one of the `wanted` words, and whose cells are all there and of one of the `kinds`."""
-    for name in found.columns:
-        if name not in found.references and set(words.words(name)) & set(wanted):
-            guess = guess_attribute(found.table, name)
-            if guess and guess.kind in kinds and not values.is_marker(found.table.text(name)).any():
-                return name
-    return None
+def _allow_unlisted_ids(nodes: Sequence[DraftedEntry], edges: Sequence[DraftedEntry]) -> list[str]:
+    """Set `unknown_ids: add` for the types whose tables lack ids that links name, and say so."""
+    listings, lines = {entry.profile: entry for entry in nodes}, []
+    for entry in (*nodes, *edges):
+        for name, reference in entry.references.items():
+            if reference.share < 1:
+                listings[reference.tables[0]].keys["unknown_ids"] = "add"
+                lines.append(
+                    f"{entry.profile.label}: {1 - reference.share:.1%} of the ids in {name!r} are not in "
+                    f"{reference.tables[0].label}, and become nodes without attributes."
+                )
+    return lines

@@ -7,16 +7,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
+from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.described import read_described
 from dgl_hvgae.readers.description import parse_description
 from dgl_hvgae.readers.edge_rows import EXTRAS
+from dgl_hvgae.readers.formats.header import column_name
+from dgl_hvgae.readers.formats.records import Layout
+from dgl_hvgae.readers.formats.rows import read_rows
+from dgl_hvgae.readers.formats.text import read_text
 from dgl_hvgae.readers.graphs.dgl_graph import EDGE_TYPE_FIELDS, MASKS, mask_parts
 from dgl_hvgae.readers.settings import Setting
 from dgl_hvgae.readers.table import TEXT, Table, as_mask
-from dgl_hvgae.readers.tables import read_table
+from dgl_hvgae.readers.tables import check_file, checked, read_table
 
 DEFAULT_RELATION = ("_V", "_E", "_V")
 
@@ -24,14 +30,14 @@ DEFAULT_RELATION = ("_V", "_E", "_V")
 def read_dgl_csv(meta: Setting, folder: Path, builder: GraphBuilder) -> Dataset:
     """The dataset, with `feat` on nodes, and `etype`, `weight`, `time`, `split` and DGL's masks on edges."""
     meta.entries(required=("node_data", "edge_data"))
-    nodes, edges = {}, []
+    nodes, edges, separator = {}, [], meta["separator"].optional()
     for entry in meta["node_data"].each():
-        table, (id_column,) = _table(entry, folder, {"node_id_field": "node_id"})
+        table, (id_column,) = _table(entry, folder, separator, {"node_id_field": "node_id"})
         node: dict[str, Any] = {"table": table, "id": id_column, "name": table.find("name")}
         node["attributes"] = {"feat": "vector"} if table.find("feat") else None
         nodes[entry["ntype"].optional() or DEFAULT_RELATION[0]] = node
     for entry in meta["edge_data"].each():
-        table, (source, target) = _table(entry, folder, {"src_id_field": "src_id", "dst_id_field": "dst_id"})
+        table, (source, target) = _table(entry, folder, separator, {"src_id_field": "src_id", "dst_id_field": "dst_id"})
         triple = [part.text() for part in entry["etype"].each()] or DEFAULT_RELATION
         if len(triple) != len(DEFAULT_RELATION):
             entry["etype"].fail("`etype` must be [source type, relation, target type].")
@@ -44,14 +50,25 @@ def read_dgl_csv(meta: Setting, folder: Path, builder: GraphBuilder) -> Dataset:
     return read_described(parse_description(described, folder), builder)
 
 
-def _table(entry: Setting, folder: Path, id_fields: dict[str, str]) -> tuple[Table, list[str]]:
+def _table(entry: Setting, folder: Path, separator: str | None, id_fields: dict[str, str]) -> tuple[Table, list[str]]:
     entry.entries(required=("file_name",))
     columns = [entry[key].optional() or default for key, default in id_fields.items()]
-    table = read_table(folder / entry["file_name"].text(), columns)
+    path = folder / entry["file_name"].text()
+    table = read_table(path, columns) if separator is None else checked(_separated(path, separator), columns)
     graph_column = table.find(entry["graph_id_field"].optional() or "graph_id")
     if graph_column and len(table.text(graph_column).unique()) > 1:
         entry.fail(f"{table.label} holds several graphs, by {graph_column!r}. Keep one.")
     return table, columns
+
+
+def _separated(path: Path, separator: str) -> Table:
+    """A file whose first line is its header. DGL hands the separator to pandas, which takes `\\t` for a tab."""
+    check_file(path, limits.TABLE_BYTES)
+    layout, data = Layout(path, separator.replace("\\t", "\t")), read_text(path, None).data
+    header = next((record for record in layout.records(data) if record.cells), None)
+    if header is None:
+        raise InputError(f"{path}: the file is empty. It needs a header and at least one row.")
+    return read_rows(replace(layout, names=list(map(column_name, header.cells)), first_line=header.line + 1), data)
 
 
 def _split_from_masks(table: Table) -> Table:

@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.inputs import record_input
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.graphs.networkx import TYPE_KEYS, first_key, read_networkx
@@ -22,7 +21,6 @@ def read_graphml(path: Path, builder: GraphBuilder) -> Dataset:
     import networkx as nx
 
     check_file(path, limits.DOCUMENT_BYTES)
-    record_input(path)
     reader = nx.GraphMLReader(force_multigraph=True)
     try:
         root = ElementTree.parse(path).getroot()

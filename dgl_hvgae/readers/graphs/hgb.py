@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.inputs import record_input
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.attributes.encoding import Attribute
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.edge_table import COLUMNS, add_edge_table
-from dgl_hvgae.readers.formats.delimited import Layout, read_rows
+from dgl_hvgae.readers.formats.records import Layout
+from dgl_hvgae.readers.formats.rows import read_rows
 from dgl_hvgae.readers.node_table import add_node_table, one_row_each
 from dgl_hvgae.readers.table import TEXT, Table, as_mask, counted, distinct, is_blank, shown
 from dgl_hvgae.readers.tables import check_file, checked
@@ -59,7 +59,6 @@ def read_hgb(folder: Path, builder: GraphBuilder) -> Dataset:
 def _fields(path: Path, names: tuple[str, ...]) -> Table:
     """Lines of fields between tabs, whose last is optional, so that they are not all of one width."""
     check_file(path, limits.TABLE_BYTES)
-    record_input(path)
     lines = checked(read_rows(Layout(path, NO_SEPARATOR, ["line"], quoted=False)))
     fields = pc.split_pattern(pc.utf8_rtrim_whitespace(lines.text("line")), "\t")
     widths = pc.list_value_length(fields).to_numpy()
@@ -82,7 +81,6 @@ def _names(path: Path, notes: list[str]) -> tuple[dict[str, str], dict[str, str]
     if not path.exists():
         return {}, {}
     check_file(path, limits.DESCRIPTION_BYTES)
-    record_input(path)
     try:
         info: Any = json.loads(path.read_bytes())
         # The link prediction sets leave out the middle level.

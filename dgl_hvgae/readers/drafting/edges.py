@@ -1,0 +1,221 @@
+"""The entry of `edges` for a table whose rows join two nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dgl_hvgae.readers import values
+from dgl_hvgae.readers.drafting import ends, words
+from dgl_hvgae.readers.drafting.entries import DraftedEntry
+from dgl_hvgae.readers.drafting.feedback import find_feedback
+from dgl_hvgae.readers.drafting.measures import find_time, find_weight
+from dgl_hvgae.readers.drafting.profile import Entry, Profile, share_matching
+from dgl_hvgae.readers.edge_table import COLUMNS, UNNAMED_RELATION, UNTYPED_NODE, edge_columns
+from dgl_hvgae.readers.table import as_mask, counted, is_blank, listed
+from dgl_hvgae.readers.typed_headers import find_column, typed_header
+
+ROLES = ("source", "target")
+SURE_MARKERS = ("null", "\\n", "n/a", "#n/a", "<na>")  # `NA` and `None` may also be the names of things
+
+
+class Place(NamedTuple):
+    """A column of a table of edges. With `through`, it is a key of that table, whose `looked_up` is meant."""
+
+    column: str
+    through: Profile | None = None
+    looked_up: str = ""
+
+
+Wanted = tuple[Place | None, Place | None]
+
+
+def locate(profile: Profile, name: str) -> Place | None:
+    """The column that the user named, in this table or in one that it refers to. Without a header, by its number."""
+    if "columns" in profile.locations[0] and name.isdigit() and 0 < int(name) <= len(profile.table.names):
+        return Place(profile.table.names[int(name) - 1])
+    if column := find_column(profile.table, name):
+        return Place(column)
+    for key, reference in profile.references.items():
+        if reference.tables[0] is not profile and (column := find_column(reference.tables[0].table, name)):
+            return Place(key) if column == reference.tables[0].key else Place(key, reference.tables[0], column)
+    return None
+
+
+def is_edge_table(profile: Profile) -> bool:
+    """Whether the table's columns name the types and relations of its edges themselves."""
+    return len(edge_columns(profile.table) or ()) == len(COLUMNS)
+
+
+def draft_edges(profile: Profile, wanted: Wanted = (None, None)) -> DraftedEntry | None:
+    """The entry, or None if no two columns look like ends. `wanted` holds the source and target that the user named."""
+    entry = DraftedEntry(profile)
+    relation_column = ends.find_relation_column(profile, profile.flat_columns)
+    if is_edge_table(profile) and not any(wanted):
+        entry.used += filter(None, map(profile.table.find, COLUMNS))
+        entry.lines.append("edges that name their types and relations")
+        places = [Place(name) for name in ends.declared_ends(profile) or ()]
+    else:
+        places = _places(profile, wanted, relation_column)
+        if not places:
+            return None
+        _add_relation(entry, None if relation_column in [place.column for place in places] else relation_column)
+        _add_ends(entry, places)
+    if places:
+        _add_measures(entry, places)
+        _add_blanks(entry, places)
+    return entry
+
+
+def _places(profile: Profile, wanted: Wanted, relation_column: str | None) -> list[Place]:
+    source, target = wanted
+    if source and target:
+        return [source, target]
+    fixed = source or target
+    pair = None if fixed else ends.declared_ends(profile)
+    if pair is None:
+        time = find_time(profile, profile.flat_columns)
+        feedback = find_feedback(profile, profile.flat_columns)
+        measures = (time, relation_column, profile.table.find("split"), feedback and feedback.rule["column"])
+        columns = [name for name in profile.columns if name not in measures or (fixed and name == fixed.column)]
+        pair = ends.guess_ends(profile, columns, time, fixed.column if fixed else None)
+    if pair is None:
+        return []
+    if fixed:
+        other = (
+            _through_occasion(profile, pair[pair[0] == fixed.column])
+            if target
+            else Place(pair[pair[0] == fixed.column])
+        )
+        return [fixed, other] if source else [other, fixed]
+    for first, second in (pair, pair[::-1]):
+        if (place := _through_occasion(profile, first)).through and words.is_about(second, words.ITEM_WORDS):
+            return [place, Place(second)]
+    return [Place(name) for name in pair]
+
+
+def _through_occasion(profile: Profile, name: str) -> Place:
+    """In place of an order, the customer whom the table of orders gives it."""
+    for table in profile.references[name].tables if name in profile.references else ():
+        actors = [column for column in table.flat_columns if words.is_about(column, words.ACTOR_WORDS)]
+        actors = sorted((column for column in actors if table.repeats(column)), key=words.is_id_name, reverse=True)
+        if words.ends_with(str(table.node_type), words.OCCASION_WORDS) and actors:
+            return Place(name, table, actors[0])
+    return Place(name)
+
+
+def _add_relation(entry: DraftedEntry, column: str | None) -> None:
+    profile = entry.profile
+    if column is None or find_feedback(profile, [column]):
+        entry.keys["relation"] = "_".join(words.words(profile.stem)) or UNNAMED_RELATION
+        entry.lines.append(f"the relation {entry.keys['relation']}")
+    else:
+        names = profile.distinct_values(column).to_pylist()
+        line = f"{counted(len(names), 'relation')}, named in {column!r}: {listed(names, 4)}"
+        entry.add("relation", {"column": column}, column, line)
+
+
+def _add_ends(entry: DraftedEntry, places: list[Place]) -> None:
+    profile = entry.profile
+    columns = [place.looked_up or place.column for place in places]
+    references = [(place.through or profile).references.get(name) for place, name in zip(places, columns, strict=True)]
+    # RecBole's knowledge graph joins the entities that its .link file pairs with items.
+    types = [words.node_type(name) or ("entity" if profile.stem == "kg" else UNTYPED_NODE) for name in columns]
+    if tuple(columns) == ends.declared_ends(profile):
+        types = [typed_header(name).id_space or UNTYPED_NODE for name in columns]
+    elif not any(place.through for place in places) and ends.share_a_type(profile, *columns):
+        known = [reference.tables[0].node_type for reference in references if reference]
+        known += [name for name in types if not words.ends_with(name, words.PEER_WORDS)]
+        types = [str((*known, UNTYPED_NODE)[0])] * 2
+    entry.used += [place.column for place in places]
+    for role, place, name, reference, node_type in zip(ROLES, places, columns, references, types, strict=True):
+        keys, said = entry.end(name, reference, node_type)
+        if place.through:
+            keys |= {"column": place.column, "lookup": _lookup(place.through, name)}
+            said = f"{said}, by way of {place.column!r} in {place.through.label}"
+        elif reference is None:
+            if type_column := ends.find_type_column(profile, name):
+                keys["type"], said = {"column": type_column}, f"of the type in {type_column!r}"
+                entry.used.append(type_column)
+            if display := ends.find_name_column(profile, name, _unused_flat(entry)):
+                keys["name"], said = display, f"{said}, with the display name {display!r}"
+                entry.used.append(display)
+        entry.add(role, keys, name, f"the {role} {name!r} is {said}")
+
+
+def _lookup(table: Profile, column: str) -> Entry:
+    return {**table.locations[0], "key": table.key, "column": column}
+
+
+def _unused_flat(entry: DraftedEntry) -> list[str]:
+    return [name for name in entry.unused() if name in entry.profile.flat_columns]
+
+
+def _add_measures(entry: DraftedEntry, places: list[Place]) -> None:
+    profile = entry.profile
+    # A number that the target fixes, such as a film's mean rating or a parcel's weight, is not about the link.
+    amounts = [
+        name
+        for name in _unused_flat(entry)
+        if not profile.determines(places[1].column, name, 1, 100) or name in ("weight", "label")
+    ]
+    feedback = find_feedback(profile, amounts)
+    rated = feedback.rule["column"] if feedback else None
+    weight = (
+        rated if feedback and feedback.is_weight else find_weight(profile, [name for name in amounts if name != rated])
+    )
+    if weight is not None:
+        entry.add("weight", weight, weight, f"{weight!r} is the weight")
+        if weight != rated and (numbers := profile.numbers(weight)) is not None and np.any(numbers <= 0):
+            entry.lines.append(
+                f"it is 0 or less in {counted(np.count_nonzero(numbers <= 0), 'row')}: a return takes back its amount, "
+                "and a pair with nothing left is a known negative, not a link"
+            )
+    if feedback is not None:
+        entry.add("positive", feedback.rule, feedback.rule["column"], feedback.reason)
+    if time := find_time(profile, _unused_flat(entry)):
+        entry.add("time", time, time, f"{time!r} is the time")
+    elif (orders := places[0].through) and (time := find_time(orders, orders.flat_columns)):
+        keys = {"column": places[0].column, "lookup": _lookup(orders, time)}
+        entry.add("time", keys, places[0].column, f"{time!r} in {orders.label} is the time")
+    if (split := profile.table.find("split")) and not isinstance(profile.locations[0]["table"], dict):
+        entry.add("split", split, split, f"{split!r} is the split")
+
+
+def _add_blanks(entry: DraftedEntry, places: list[Place]) -> None:
+    """Skip the rows that lack an id, a weight or a time."""
+    columns = [(place.through or entry.profile, place.looked_up or place.column, True) for place in places]
+    for key in ("relation", "weight", "time"):
+        setting = entry.keys.get(key)
+        if isinstance(setting, dict):
+            table = places[0].through if "lookup" in setting else None
+            columns.append((table or entry.profile, setting.get("lookup", setting)["column"], False))
+        elif setting is not None and key != "relation":
+            columns.append((entry.profile, setting, False))
+    for profile, name, is_id in columns:
+        if name not in profile.flat_columns:
+            continue
+        markers = _id_markers(profile, name) if is_id else []
+        text = profile.table.text(name)
+        is_skipped = (
+            is_blank(text) | as_mask(pc.is_in(text, pa.array(markers, text.type)))
+            if is_id
+            else profile.is_missing(name)
+        )
+        if count := np.count_nonzero(is_skipped):
+            entry.keys.setdefault("skip_blank", []).append(name)
+            what = f"blank or {listed(markers)}" if markers else "blank"
+            entry.lines.append(
+                f"{name!r} is {what} in {counted(count, 'row')} ({count / len(text):.1%}), which will be skipped"
+            )
+        if markers:
+            entry.keys["missing"] = sorted({*entry.keys.get("missing", ()), *markers})
+
+
+def _id_markers(profile: Profile, name: str) -> list[str]:
+    """The cells, such as NULL, that stand for a missing id in a column."""
+    seen = profile.table.text(name).unique()
+    is_coded = share_matching(profile.distinct_values(name), r"\d") == 1
+    markers = seen.filter(values.is_marker(seen) & ~is_blank(seen)).to_pylist()
+    return [marker for marker in markers if is_coded or marker.strip().lower() in SURE_MARKERS]
