@@ -6,6 +6,7 @@ kernel is called from Python only, never from another kernel.
 
 import ast
 import hashlib
+import inspect
 import os
 import sys
 import threading
@@ -116,8 +117,10 @@ def _source_digest(module: str) -> str:
 
 @cache
 def _source_and_imports(module: str) -> tuple[str, set[str]]:
-    loader: Any = sys.modules[module].__loader__
-    source = (hasattr(loader, "get_source") and loader.get_source(module)) or ""
+    try:
+        source = inspect.getsource(sys.modules[module])
+    except (OSError, TypeError):  # an empty file, or code that has none
+        source = ""
     names: set[str] = set()
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):

@@ -1,12 +1,14 @@
-"""Adam in one pass over memory. `torch.optim` would also import torch's compiler, which takes over a second."""
+"""Adam on torch's functional interface. The class `torch.optim.Adam` imports torch's compiler, which takes a second."""
 
 from collections.abc import Iterable, Mapping
 
-import numpy as np
 import torch
+from torch.nn.functional import hardshrink
+from torch.optim.adam import adam
 
-from dgl_hvgae.kernels.adam import BETA1, BETA2, EPSILON, adam_update
-from dgl_hvgae.nn.backend import as_array, is_fused
+CAN_FUSE_ON_CPU = torch.__version__ >= "2.4"
+NEGLIGIBLE = 1e-30  # a moment that decays much further turns subnormal, and slows every later step
+STEPS_PER_FLUSH = 128
 
 
 class Adam:
@@ -29,25 +31,37 @@ class Adam:
         self.moments = [weight.new_zeros(2, weight.numel()) for weight in self.parameters]
 
     def tensors(self) -> dict[str, torch.Tensor]:
-        """The live state: read it to save, write into it to restore."""
+        """The optimiser's state by name, not copied: read it to save a checkpoint, and write into it to resume."""
         return {"steps": self.steps, **{str(position): moments for position, moments in enumerate(self.moments)}}
 
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients, and clear them."""
-        steps = int(self.steps.add_(1))
-        correction = (1 - BETA2**steps) ** 0.5
-        rate, epsilon = self.learning_rate * correction / (1 - BETA1**steps), EPSILON * correction
-        for parameter, moments in zip(self.parameters, self.moments, strict=True):
-            weight = parameter.view(-1)
-            grad = torch.zeros_like(weight) if parameter.grad is None else parameter.grad.reshape(-1)
-            kept = 1 - self.learning_rate * self.decoupled_decay.get(parameter, 0.0)
-            if is_fused(weight):
-                constants = map(np.float32, (rate, epsilon, self.weight_decay, kept))
-                adam_update(as_array(weight), as_array(grad), *moments.numpy(), *constants)
-            else:
-                grad = grad.add(weight, alpha=self.weight_decay)
-                moments[0].lerp_(grad, 1 - BETA1)
-                moments[1].lerp_(grad.square(), 1 - BETA2)
-                weight.mul_(kept).addcdiv_(moments[0], moments[1].sqrt().add_(epsilon), value=-rate)
+        for parameter, decay in self.decoupled_decay.items():
+            parameter.mul_(1 - self.learning_rate * decay)
+        first = self.parameters[0]
+        adam(
+            [parameter.view(-1) for parameter in self.parameters],
+            [_flat_gradient(parameter) for parameter in self.parameters],
+            [moments[0] for moments in self.moments],
+            [moments[1] for moments in self.moments],
+            [],
+            list(torch.full((len(self.parameters),), int(self.steps), dtype=torch.float32, device=first.device)),
+            fused=first.is_cuda or CAN_FUSE_ON_CPU,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=float(self.learning_rate),
+            weight_decay=self.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in self.parameters:
             parameter.grad = None
+        if self.steps.add_(1) % STEPS_PER_FLUSH == 0:
+            for moments in self.moments:
+                moments.copy_(hardshrink(moments, NEGLIGIBLE))
+
+
+def _flat_gradient(parameter: torch.Tensor) -> torch.Tensor:
+    return (torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.contiguous()).view(-1)

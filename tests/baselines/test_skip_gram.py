@@ -16,8 +16,8 @@ def test_the_kernel_is_plain_gradient_descent():
         for step in range(first, end):
             rows = list(dict.fromkeys(answers[step]))
             for other in (at for at in range(first, end) if 0 < abs(at - step) <= reach[step]):
-                own = vectors[answers[other, 0]].copy()
-                slopes = rate * ((np.arange(len(rows)) == 0) - expit(outputs[rows] @ own))
+                vector = vectors[answers[other, 0]].copy()
+                slopes = rate * ((np.arange(len(rows)) == 0) - expit(outputs[rows] @ vector))
                 vectors[answers[other, 0]] += slopes @ outputs[rows]
-                outputs[rows] += np.outer(slopes, own)
+                outputs[rows] += np.outer(slopes, vector)
     np.testing.assert_allclose(ours, (vectors, outputs), atol=2e-3)

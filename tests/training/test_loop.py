@@ -105,7 +105,7 @@ def test_a_fit_leaves_the_callers_random_stream_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["fused", "operators"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_adam_takes_torchs_steps(dtype):
     torch.manual_seed(0)
     ours = torch.randn(170, 100, dtype=dtype, requires_grad=True)
@@ -118,7 +118,7 @@ def test_adam_takes_torchs_steps(dtype):
     assert_close(ours, theirs)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["fused", "operators"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_decoupled_decay_takes_adamws_steps_on_the_named_parameters_only(dtype):
     torch.manual_seed(0)
     ours = [torch.randn(170, 100, dtype=dtype, requires_grad=True) for _ in range(2)]
@@ -131,3 +131,14 @@ def test_decoupled_decay_takes_adamws_steps_on_the_named_parameters_only(dtype):
         for optimizer in optimizers:
             optimizer.step()
     assert_close(ours, theirs)
+
+
+def test_the_moments_of_an_idle_parameter_never_turn_subnormal():
+    parameter = torch.ones(3, requires_grad=True)
+    optimizer = Adam([parameter], 0.01)
+    parameter.sum().backward()
+    for _ in range(1000):
+        optimizer.step()
+        mean = optimizer.moments[0][0, 0]
+        assert mean == 0 or mean >= torch.finfo(torch.float32).tiny
+    assert mean == 0

@@ -51,7 +51,7 @@ def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
     from sklearn.linear_model import LogisticRegression
 
     settings = with_options(PRESETS[config.model], config.options)
-    codes = _skip_gram(untyped_adjacency(task.data), settings, config, session.progress)
+    embeddings = _skip_gram(untyped_adjacency(task.data), settings, config, session.progress)
     objective, rng = Objective(task, FitSettings(pairs=settings.pairs), config), seeded(config.seed, "regression")
     pairs = objective.pairs
     chosen = rng.permutation(len(pairs))[:MOST_REGRESSION_LINKS]
@@ -62,17 +62,24 @@ def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
 
     weights, figures = {}, {}
     for name, join in OPERATORS.items():
-        regression = LogisticRegression(max_iter=1000, tol=1e-3).fit(join(codes[source], codes[target]), is_link)
+        regression = LogisticRegression(max_iter=1000, tol=1e-3).fit(
+            join(embeddings[source], embeddings[target]), is_link
+        )
         weights[name] = regression.coef_[0].astype(np.float32)
-        scores = (join(codes[a], codes[b]) @ weights[name] for a, b in (objective.held_out, objective.unlinked))
+        scores = (
+            join(embeddings[a], embeddings[b]) @ weights[name] for a, b in (objective.held_out, objective.unlinked)
+        )
         figures[name] = auc_and_ap(*scores)["auc"] or 0.0
     best = max(figures, key=figures.__getitem__)
     session.facts.update(operator=best, validation=figures[best])
-    return TableModel(by_type(task.data, codes), best, weights[best])
+    return TableModel(by_type(task.data, embeddings), best, weights[best])
 
 
 def draw_walks(graph: Any, starts: Ints, settings: WalkSettings, seed: int) -> Ints:
-    """(starts, length). Links go both ways and every start has one, so no walk ends early and none is padded."""
+    """Draw one walk from each start, as an array (starts, length).
+
+    Links go both ways and every start has one, so no walk ends early and none is padded.
+    """
     threads = dgl.utils.get_num_threads()
     # Each of DGL's threads has a random stream of its own, and the seed does not fix which.
     dgl.utils.set_num_threads(1)
@@ -85,7 +92,7 @@ def draw_walks(graph: Any, starts: Ints, settings: WalkSettings, seed: int) -> I
 
 
 def _skip_gram(adjacency: sp.csr_matrix, settings: WalkSettings, config: TrainConfig, progress: bool) -> Floats:
-    """A vector for each node; the mean vector for one with no link."""
+    """Learn an embedding for each node from walks. A node with no link gets the mean embedding."""
     graph, rng, degrees = dgl.from_scipy(adjacency), seeded(config.seed, "walks"), adjacency.getnnz(axis=1)
     # Walks visit a node in proportion to its degree, which saves a pass to count.
     model = SkipGram(degrees, settings.dimensions, settings.window, rng)
