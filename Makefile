@@ -1,15 +1,16 @@
 # Each target builds the environment that it needs in $(VENV). Choose the interpreter with PYTHON=...
 
 VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 
 # DGL has wheels for these Pythons only.
 CANDIDATES = python3.11 python3.10 python3.12 python3 python \
 	$(wildcard $(foreach version,3.11 3.10 3.12,$(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/$(version).*/bin/python))
 SUITABLE := import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))
 
-.PHONY: demo test lint install clean
+.PHONY: demo test test-lowest lint install clean
 
 demo: $(VENV)/.installed
 	$(BIN)/hvgae train example -o demo/run --target uses --force
@@ -20,6 +21,14 @@ demo: $(VENV)/.installed
 # Two workers share the cores, so idle OpenMP threads must sleep and not spin.
 test: $(VENV)/.installed-dev
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
+
+# Python 3.10 or 3.11, with every dependency at the floor that pyproject.toml declares.
+test-lowest: build/lowest.txt
+	$(MAKE) test VENV=build/venv-lowest CONSTRAINTS=$<
+
+build/lowest.txt: pyproject.toml
+	@mkdir -p build
+	sed -nE "/>= '3.12'/d; "'s/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' $< > $@
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
@@ -43,10 +52,10 @@ $(BIN)/python:
 	echo "hvgae needs Python 3.10, 3.11 or 3.12, as DGL has no wheel for others. Install 3.11, then run: make PYTHON=/path/to/python3.11" >&2; \
 	exit 1
 
-$(VENV)/.installed: pyproject.toml setup.py constraints.txt | $(BIN)/python
+$(VENV)/.installed: pyproject.toml setup.py $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) -e .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml setup.py constraints.txt | $(BIN)/python
+$(VENV)/.installed-dev: pyproject.toml setup.py $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
 	@touch $@ $(VENV)/.installed

@@ -10,7 +10,7 @@ import click
 from dgl_hvgae import __version__
 from hvgae_cli import common
 
-LIBRARIES = ("torch", "dgl", "numpy", "scipy", "numba", "pyarrow", "duckdb", "pandas", "scikit-learn")
+LIBRARIES = ("torch", "dgl", "numpy", "scipy", "numba", "pyarrow", "pandas", "scikit-learn")
 
 
 @click.command("doctor", epilog=common.examples("hvgae doctor"))
