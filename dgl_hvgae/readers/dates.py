@@ -23,7 +23,7 @@ MONTHS = "january february march april may june july august september october no
 MONTH_NUMBERS = {name[:size]: at for at, name in enumerate(MONTHS, 1) for size in range(3, 10)}
 FILLERS = re.compile(r"\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b|\b(of|at)\b")
 DAY_AND_CLOCK = (
-    r"(?i)^(?P<day>.*?)[\s,T_:]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"(?i)^(?P<day>.*?)(?:[\s,_:]+|T)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<zone>\d\d?):?(?P<zone_minute>\d\d)?)?"
     r"(?P<year>\s\d{4})?$"
 )
@@ -75,7 +75,7 @@ def formatted_seconds(text: pa.Array, form: str) -> Floats:
         return np.full(len(text), np.nan)
     if "%y" in form:
         dates = dates.where(dates.dt.year < FIRST_SHORT_YEAR + 100, dates - pd.DateOffset(years=100))
-    return as_seconds(pa.array(dates))
+    return as_seconds(pa.array(dates.dt.tz_localize(None)))
 
 
 def serial_seconds(numbers: Floats) -> Floats:

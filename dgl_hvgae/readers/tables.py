@@ -119,13 +119,9 @@ def _read_file(path: Path, request: Request) -> Table:
     table = import_module(f"dgl_hvgae.readers.formats.{name}").read(path, request)
     if name not in ("delimited", "workbook"):
         return table
-    table = _without_empty_rows(header.without_repeated_headers(table))
+    table = header.data_rows(_without_empty_rows(table), request)
     if not len(table):
         return table
-    if request.has_header:
-        header.refuse_missing_header(table, request.columns)
-    else:
-        header.refuse_unexpected_header(table)
     last = [column[-1].as_py() for column in table.cells.columns]
     if None in last and TOTALS.fullmatch(str(next(filter(None, last), ""))):
         raise InputError(

@@ -131,14 +131,18 @@ def _first_row(rows: list[list[str]], width: int) -> Header:
 
 
 def _likelihood(candidate: _Candidate, request: Request) -> tuple[float, ...]:
-    header, is_strong = candidate.header, candidate.layout.separator in SEPARATORS
+    """A key by which the likeliest separator is the greatest."""
+    header, separator = candidate.header, candidate.layout.separator
+    is_strong = separator in SEPARATORS
     if not request.has_header:
         return header.wanted_found, is_strong and header.has_columns, is_strong
     is_even = header.has_columns and header.rows_that_fit >= 0.9
     if is_strong:
-        return header.wanted_found, 3 * header.has_columns, header.rows_that_fit, header.width
-    # A weak separator must divide every line alike, or find all the names: "Film title" is one column.
-    is_named = header.wanted_found > 1 and header.rows_that_fit >= 0.5
-    if not (is_even or is_named):
-        return (-1,)
-    return header.wanted_found, 1 + (candidate.layout.separator != " "), header.rows_that_fit, header.width
+        rank = 4 if is_even else 2 if header.has_columns else 0
+    else:
+        # It must show the wanted names, or divide every line alike: "Film title" above "Die Hard" is one column.
+        is_plausible = separator != " " or candidate.layout.path.suffix.lower() not in (".csv", ".tsv")
+        if not (header.wanted_found > 1 or (is_even and is_plausible and header.position == 0)):
+            return (-1,)
+        rank = 1 if separator == " " else 3
+    return header.wanted_found, rank, header.rows_that_fit, header.width

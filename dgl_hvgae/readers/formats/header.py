@@ -10,7 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.readers.table import TEXT, Table, as_mask, column_key, counted, listed
+from dgl_hvgae.graph.arrays import Ints, Mask
+from dgl_hvgae.readers.formats import Request
+from dgl_hvgae.readers.table import TEXT, Table, as_mask, column_key, counted, distinct, listed
+from dgl_hvgae.readers.values import MISSING
 
 ROWS_SEARCHED = 50
 ROWS_COMPARED = 2000
@@ -18,6 +21,7 @@ ROWS_COMPARED = 2000
 COLUMN_WORDS = re.compile(
     r"(?i)^(.*[\s_.:]id|id|name|title|label|type|key|source|target|from|to|src|dst|user|item|node|date|time|weight)$"
 )
+UNDERLINE = re.compile(r"[-=+: ]*[-=]{3}[-=+: ]*")
 
 
 class MissingHeaderError(InputError):
@@ -52,6 +56,9 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     found = {position: len(keys.intersection(map(column_key, rows[position]))) for position in filled}
     usual = Counter(reversed(filled.values())).most_common(1)[0][0]
     first_full = next(at for at, count in filled.items() if count >= min(usual, max(2, 0.6 * usual)))
+    if len(rows[first_full]) < usual:  # a title with a comma in it, if a full row of words follows
+        full = next(at for at, count in filled.items() if count >= usual)
+        first_full = first_full if re.search(r"\d", "".join(rows[full])) else full
     position = max(found, key=found.__getitem__)
     # One name out of several is too little: a row of data may hold a word such as "head" or "user".
     if found[position] < max(min(len(keys), 2), 1):
@@ -61,29 +68,60 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     return Header(found[position], width > 1, round(sum(below) / len(filled), 1), width, position)
 
 
-def refuse_missing_header(table: Table, wanted: Sequence[str]) -> None:
+def data_rows(table: Table, request: Request) -> Table:
+    """The table without repeats of its header, which joining files or printing pages leaves among the rows.
+
+    Raises InputError if what was taken for the header is data, or the other way round.
+    """
+    table = _without_underline(table)
+    repeats, is_reordered = _header_rows(table)
+    rest = table.taking(np.delete(np.arange(len(table)), repeats)) if len(repeats) else table
+    if len(rest) and request.has_header:
+        _refuse_missing_header(rest, request.columns)
+    elif len(rest):
+        _refuse_unexpected_header(rest)
+    if is_reordered.any():
+        where = table.where(repeats[is_reordered.argmax()])
+        raise InputError(f"{where}: a second header, with the columns in another order. Split the file.")
+    return rest.noting(f"skipped {counted(len(repeats), 'repeated header')}.") if len(repeats) else rest
+
+
+def _refuse_missing_header(table: Table, wanted: Sequence[str]) -> None:
     """Raises MissingHeaderError if the column names look like the cells below them."""
     keys = set(map(column_key, table.names))
     if len(keys.intersection(map(column_key, wanted))) >= max(min(len(wanted), 2), 1):
+        return
+    if _has_numbered_names(table.names):
         return
     votes = [_vote(name, column) for name, column in zip(table.names, table.cells.columns, strict=True) if name]
     if min(votes, default=0) < 0 and max(votes) <= 0:
         raise MissingHeaderError(
             f"{table.label}: there seems to be no header, as the first row ({listed(table.names, 4)}) looks like data. "
             "Add a line of column names, or list them as `columns` in graph.yaml.",
-            len(table.names),
+            max(at + 1 for at, name in enumerate(table.names) if name),
         )
 
 
-def refuse_unexpected_header(table: Table) -> None:
+def _refuse_unexpected_header(table: Table) -> None:
     """Raises InputError if a file that is said to have no header starts with words above columns of numbers."""
     firsts = [(column[0].as_py() or "", column[1:]) for column in table.cells.columns if column.type == TEXT]
-    votes = [_vote(name, below) for name, below in firsts if name]
-    if len(table) > 2 and min(votes, default=0) >= 0 and sum(votes) >= 2:
+    votes = [_vote(name, below) for name, below in firsts if name.strip().lower() not in MISSING]
+    if len(table) > 2 and min(votes, default=0) >= 0 and any(votes):
         raise InputError(
             f"{table.where(0)}: {listed([name for name, _ in firsts], 4)} looks like a header. "
             "Remove the line, or leave out `columns` in graph.yaml and use these names."
         )
+
+
+def _has_numbered_names(names: Sequence[str]) -> bool:
+    """Whether the names count up, as in `gene1,gene2`, `country,2020,2021` or `node,0,1,2`."""
+    numbered = [found for name in names if (found := re.fullmatch(r"(\D*)([0-9]{1,5})", name))]
+    numbers = [int(found[2]) for found in numbered]
+    if len(numbers) < 2 or len({found[1] for found in numbered}) > 1 or set(np.diff(numbers)) != {1}:
+        return False
+    if stem := numbered[0][1]:
+        return len(stem) > 2 and numbers[0] == 1
+    return len(numbers) < len(names) and (len(numbers) > 2 or 1900 < numbers[0] < 2100)
 
 
 def _vote(name: str, column: pa.ChunkedArray) -> int:
@@ -104,29 +142,34 @@ def _shape(cell: str) -> str:
     return re.sub(r"^[0-9a-f-]{16,}$|-?\d+([.,]\d+)?", "0", cell)
 
 
-def without_repeated_headers(table: Table) -> Table:
-    """The table without the header lines that joining files or printing pages leaves among the rows."""
-    names = [name for name in table.names if name]
-    position = next((at for at, name in enumerate(table.names) if name), 0)
-    if not names or (first := table.cells.column(position)).type != TEXT:
+def _without_underline(table: Table) -> Table:
+    """The table without the row of dashes that database shells print below the header."""
+    first = "".join(str(column[0].as_py() or "") for column in table.cells.columns) if len(table) else ""
+    if not UNDERLINE.fullmatch(first):
         return table
-    forms = {form for name in names for form in (name, name.lower(), name.upper(), name.title())}
+    return table.taking(np.arange(1, len(table))).noting("skipped the row of dashes below the header.")
+
+
+def _header_rows(table: Table) -> tuple[Ints, Mask]:
+    """The rows that consist of the column names, and for each whether they stand in another order."""
+    named = [(name, column) for name, column in zip(table.names, table.cells.columns, strict=True) if name]
+    if not named or any(column.type != TEXT for _, column in named):
+        return np.empty(0, np.int64), np.empty(0, bool)
+    forms = {form for name, _ in named for form in (name, name.lower(), name.upper(), name.title())}
     forms |= {"\ufeff" + quote + form + quote for form in forms for quote in ("", '"')}
-    rows = np.flatnonzero(as_mask(pc.is_in(first, pa.array(forms, TEXT))))
-    keys, moved = pa.array(map(column_key, names), TEXT), np.zeros(len(rows), bool)
-    for name, column in zip(table.names, table.cells.columns, strict=True):
-        if name and len(rows):
-            if column.type != TEXT:
-                return table
-            encoded = column.take(rows).combine_chunks().dictionary_encode(null_encoding="encode")
-            spelled = [column_key((cell or "").strip('\ufeff" ')) for cell in encoded.dictionary.to_pylist()]
-            cells = pa.array(spelled, TEXT).take(encoded.indices)
-            is_name = as_mask(pc.is_in(cells, keys))
-            rows, moved = rows[is_name], (moved | as_mask(pc.not_equal(cells, column_key(name))))[is_name]
-    for row in rows[moved]:
-        if len({column[row].as_py() for column in table.cells.columns} - {None}) == len(names):
-            raise InputError(f"{table.where(row)}: a second header, with the columns in another order. Split the file.")
-    if not len(rows := rows[~moved]):
-        return table
-    kept = table.taking(np.delete(np.arange(len(table)), rows))
-    return kept.noting(f"skipped {counted(len(rows), 'repeated header')}.")
+    rows = np.flatnonzero(as_mask(pc.is_in(named[0][1], pa.array(forms, TEXT))))
+    keys = [column_key(name) for name, _ in named]
+    positions = {key: at for at, key in enumerate(keys)}
+    # For each remaining row, the position among the names of each of its cells so far.
+    found = np.empty((len(rows), 0), np.int32)
+    for _, column in named:
+        cells, codes = distinct(column.take(rows))
+        at = np.array(
+            [positions.get(column_key((cell or "").strip('\ufeff" ')), -1) for cell in cells.to_pylist()], int
+        )
+        rows, found = rows[at[codes] >= 0], np.column_stack([found, at[codes]])[at[codes] >= 0]
+        if not len(rows):
+            return rows, np.empty(0, bool)
+    in_order = np.array([positions[key] for key in keys])
+    has_all = (np.sort(found) == np.sort(in_order)).all(axis=1)
+    return rows[has_all], (found[has_all] != in_order).any(axis=1)

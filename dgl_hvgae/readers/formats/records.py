@@ -70,8 +70,8 @@ class Layout:
                     limits.check_limit(where, len(line), limits.LINE_BYTES, "characters or more", "Shorten the line.")
                 if at < self.first_line:
                     continue
-                if at == start and (is_marked := line[0] == "#") and COMMENT.match(line) and line.count('"') % 2:
-                    line = line.replace('"', "")  # a comment's lone quote opens no cell
+                if at == start and (is_marked := line[0] == "#") and COMMENT.match(line):
+                    line = line.replace('"', "")  # a comment's quotes open no cell
                 number = at + 1
                 if self.separator == " ":
                     line = line.rstrip("\r\n ") + "\n"
@@ -98,10 +98,10 @@ class Layout:
         """Whether a line that starts with `#` has too few or too many cells to be a row."""
         if not record.is_marked:
             return False
-        filled = max(at + 1 for at, cell in enumerate(record.cells) if cell.strip())
-        if COMMENT.match(record.cells[0]):
-            return self.separator == " " or filled == 1 or not self.width <= len(record.cells) <= len(self.names)
-        return filled == 1 < self.width
+        if not COMMENT.match(record.cells[0]):  # such as a hashtag
+            return len(record.cells) == 1 < self.width
+        is_alone = not "".join(record.cells[1:]).strip()
+        return is_alone or self.separator == " " or not self.width <= len(record.cells) <= len(self.names)
 
     def rows(self, data: bytes, strict: bool = False) -> Iterator[Record]:
         """The records that are neither empty lines nor comments."""

@@ -49,7 +49,9 @@ def _parsed(layout: Layout, data: bytes) -> Table:
     if cells is None:
         cells = pa.concat_tables(_python_batches(layout, data, notes))
     if not on_one_line and (row := _swallowing_row(layout, cells)) is not None:
-        raise layout.quote_error(line_of(row))
+        # Without its quotes, the file must consist of whole rows. Anything else could be read in two ways.
+        error = layout.quote_error(line_of(row))
+        raise error if _arrow_cells(replace(layout, quoted=False), body, True) else InputError(str(error))
     table = Table(
         cells.rename_columns(list(layout.names)),
         str(layout.path),
@@ -78,7 +80,7 @@ def _needs_python(layout: Layout, data: bytes, body: bytes | memoryview) -> bool
     step = max(limits.LINE_BYTES // 2, 1)
     return (
         any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step))
-        or (b"#" in data and _matches(body, r"(?:\A|[\r\n])#"))
+        or (b"#" in data and _matches(body, rf"(?:\A|[\r\n])#+(?:[\s\x{ord(layout.delimiter):02x}]|\z)"))
         or (layout.separator == " " and _matches(body, r"(?:\A|[\r\n ]) | (?:[\r\n]|\z)"))
         or layout.is_padded
         or body[:3] == "\ufeff".encode()
@@ -114,7 +116,7 @@ class _ShortRows:
     halves: int = 0  # short rows that add up to one row with their neighbour, as around an unquoted line break
 
     def add(self, record: Record) -> None:
-        if len(record.cells) == 1 and len(record.cells[0].split()) > 1:  # a sentence, such as a footer
+        if len(record.cells) == 1 and not re.fullmatch(r"\S*\w\S*", record.cells[0].strip()[:200]):  # such as a footer
             raise _width_error(self.layout, record)
         self.count += 1
         self.first = self.first or record
@@ -123,11 +125,11 @@ class _ShortRows:
         if previous and is_next and len(previous.cells) + len(record.cells) == self.layout.width + 1:
             self.halves, self.previous = self.halves + 2, None
 
-    def notes(self, written_out: int, last: Record | None, is_cut: bool) -> Iterator[str]:
-        """`written_out` counts the rows that do write an empty last cell."""
+    def notes(self, full: int, written_out: int, last: Record | None, is_cut: bool) -> Iterator[str]:
+        """`full` counts the other rows, and `written_out` those among them that do write an empty last cell."""
         if self.first is None:
             return
-        if written_out > self.count or self.halves == self.count or (is_cut and self.first is last):
+        if written_out > self.count or self.halves == self.count < full or (is_cut and self.first is last):
             raise _width_error(self.layout, self.first)
         yield f"took the missing last cells of {counted(self.count, 'row')} as empty, from line {self.first.line} on."
 
@@ -145,7 +147,8 @@ def _width_error(layout: Layout, record: Record) -> InputError:
 def _python_batches(layout: Layout, data: bytes, notes: list[str]) -> Iterator[pa.Table]:
     """The rows, checked one by one so that a fault is named by its line."""
     width, named = len(layout.names), layout.width
-    short, written_out, comments, size = _ShortRows(layout), 0, 0, 0
+    short = _ShortRows(layout)
+    full = written_out = comments = size = 0
     last, batch = None, []
     for record in layout.records(data, strict=True):
         cells = record.cells
@@ -161,8 +164,9 @@ def _python_batches(layout: Layout, data: bytes, notes: list[str]) -> Iterator[p
                 short.add(record)
         elif len(cells) > width and "".join(cells[width:]).strip():
             raise _width_error(layout, record)
-        elif not cells[named - 1] and any(cells):
-            written_out += 1
+        elif any(cells):
+            full += 1
+            written_out += not cells[named - 1]
         last = record
         batch.append(cells)
         if len(batch) * width >= BATCH_CELLS:
@@ -171,7 +175,7 @@ def _python_batches(layout: Layout, data: bytes, notes: list[str]) -> Iterator[p
             yield _as_columns(batch, width)
             batch = []
     yield _as_columns(batch, width)
-    notes += short.notes(written_out, last, is_cut=not data.endswith((b"\n", b"\r")))
+    notes += short.notes(full, written_out, last, is_cut=not data.endswith((b"\n", b"\r")))
     if comments:
         notes.append(f"skipped {counted(comments, 'comment line')}.")
 

@@ -25,6 +25,7 @@ from dgl_hvgae.readers.table import Table, column_key, counted, listed
 class Sheet:
     rows: dict[int, list[Any]]  # those that are not empty, by their position from 0
     merged: Sequence[Range]
+    margin: int = 0  # the empty columns to the left of the rows
 
     def head(self) -> list[list[str]]:
         first = (row for _, row in zip(range(ROWS_SEARCHED), self.rows.values(), strict=False))
@@ -79,7 +80,7 @@ def _sheet(book: CalamineWorkbook, name: str, merged: Sequence[Range] | None) ->
     left = sheet.start[1] if sheet.start else 0
     rows = {at: row for at, row in enumerate(sheet.iter_rows()) if row.count("") < len(row)}
     ranges = (sheet.merged_cell_ranges or ()) if merged is None else merged
-    return Sheet(rows, [((top, first - left), (bottom, last - left)) for (top, first), (bottom, last) in ranges])
+    return Sheet(rows, [((top, first - left), (bottom, last - left)) for (top, first), (bottom, last) in ranges], left)
 
 
 def _as_table(label: str, sheet: Sheet, header: Header, request: Request) -> Table:
@@ -92,6 +93,8 @@ def _as_table(label: str, sheet: Sheet, header: Header, request: Request) -> Tab
     names = [column_name(titles[at]) for at in used]
     if not request.has_header:
         used, names = [*range(max(used, default=-1) + 1)], list(request.columns)
+        if len(names) == sheet.margin + len(used):  # the names start at column A
+            columns, used = [[None] * len(rows)] * sheet.margin + columns, [*range(len(names))]
         if len(names) < len(used):
             raise InputError(f"{label}: {counted(len(used), 'column')}, not {len(names)}. Give each a name.")
     cells = [columns[at] for at in used] + [[None] * len(rows)] * (len(names) - len(used))
