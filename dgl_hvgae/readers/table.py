@@ -66,8 +66,8 @@ class Table:
     # Names a row in the user's terms, such as "line 12". It may read the file again, so it is for messages only.
     locate: Callable[[int], str] = numbered_row
     notes: tuple[str, ...] = ()
-    # Semicolons come from places that write 1.234 for a thousand and more.
-    has_semicolons: bool = False
+    # Whether the file seems to come from a place that writes 1,5 for one and a half, and so 1.234 for over a thousand.
+    has_decimal_commas: bool = False
     # For a column that mixes text with typed numbers, how those were spelled. They have a decimal point in any locale.
     typed_numbers: Mapping[str, pa.Array] = field(default_factory=dict)
 

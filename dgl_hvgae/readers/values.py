@@ -52,7 +52,7 @@ def present_text(table: Table, name: str, spelling: Spelling) -> pa.ChunkedArray
 def numbers(table: Table, name: str, spelling: Spelling) -> Floats:
     """float64, with NaN for missing values."""
     column, values = table.column(name), None
-    may_group_by_points = column.type == TEXT and (spelling.decimal == "," or table.has_semicolons)
+    may_group_by_points = column.type == TEXT and (spelling.decimal == "," or table.has_decimal_commas)
     if not (spelling.missing or may_group_by_points):
         values = _plain_numbers(column)
     if values is None:

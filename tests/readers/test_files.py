@@ -206,6 +206,12 @@ def test_double_colons_win_over_the_bars_of_a_list_column(write):
     assert table.text("genres").to_pylist() == ["a|b", "c", "a|b|c"]
 
 
+def test_decimal_commas_in_one_column_make_points_in_another_unclear(write):
+    table = read_table(write("t.tsv", "item\tprice\tsold\na\t2,5\t1.234\nb\t3\t987\n"))
+    with pytest.raises(InputError, match="two meanings"):
+        numbers(table, "sold", Spelling())
+
+
 def test_a_zero_byte_is_a_character(write):
     assert cells(read_table(write("t.csv", CLEAN.replace("Heat", "H\0"))))[-1] == ["u3", "H\0", "1"]
 
@@ -311,9 +317,10 @@ def test_merged_and_stray_cells_in_ods(tmp_path):
 def test_a_stray_cell_is_skipped_nearby_and_refused_far_away(tmp_path):
     near = workbook(tmp_path / "near.xlsx", [NAMES, *ROWS], lambda sheet: sheet.write("Z5000", " "))
     assert cells(read_table(near), NAMES) == ROWS
-    far = workbook(tmp_path / "far.xlsx", [NAMES, *ROWS], lambda sheet: sheet.write("XFD1048576", "x"))
-    with pytest.raises(InputError, match=r"a stray cell .* row 1,048,576"):
-        read_table(far)
+    for cell in ("XFD1048576", "Z1048576", "XFD900"):
+        far = workbook(tmp_path / "far.xlsx", [NAMES, *ROWS], lambda sheet, cell=cell: sheet.write(cell, "x"))
+        with pytest.raises(InputError, match="a stray cell"):
+            read_table(far)
 
 
 def test_a_second_sheet_of_edges_is_not_left_out(tmp_path):

@@ -18,13 +18,12 @@ from dgl_hvgae.readers.formats.rows import read_rows
 from dgl_hvgae.readers.formats.text import read_text
 from dgl_hvgae.readers.table import Table, counted
 
-__all__ = ["Layout", "read", "read_rows"]
-
 SEPARATORS = ("\t", ",", ";", "|")
 # These also occur within ids and names, so they count only where none of the others divides the lines.
 WEAK_SEPARATORS = ("::", " ")
 # `%` starts the comments of Matrix Market and KONECT files.
 LEADING_COMMENT = re.compile(r"#+(\s|$)|%+(\s|$|MatrixMarket)|//\s")
+DECIMAL_COMMA = re.compile(r"-?\d[\d.]*,\d\d?")
 COMMENTS_SEARCHED = 10_000
 
 
@@ -53,6 +52,8 @@ def read(path: Path, request: Request) -> Table:
     else:
         names, first_line = list(request.columns), head[position].line
     table = read_rows(replace(layout, names=names, first_line=first_line, is_padded=is_padded), text.data)
+    if layout.separator == ";" or any(DECIMAL_COMMA.fullmatch(cell) for record in head for cell in record.cells):
+        table = replace(table, has_decimal_commas=True)
     if is_padded:  # aligned columns have spaces before their separators too
         trimmed = [pc.utf8_rtrim(column, " ") for column in table.cells.columns]
         table = replace(table, cells=pa.table(trimmed, names=table.names))

@@ -78,7 +78,7 @@ def joined_parts(label: str, parts: Sequence[Table], may_lack_columns: bool) -> 
     notes = (f"{label}: read {counted(len(parts), 'file')} as one table.", *(n for part in parts for n in part.notes))
     typed = {name: _typed_numbers(parts, name) for name, column in columns.items() if column.type == TEXT}
     typed_numbers = {name: cells for name, cells in typed.items() if len(cells)}
-    return Table(pa.table(columns), label, locate, notes, any(part.has_semicolons for part in parts), typed_numbers)
+    return Table(pa.table(columns), label, locate, notes, any(part.has_decimal_commas for part in parts), typed_numbers)
 
 
 def _joined_column(parts: Sequence[Table], name: str) -> pa.ChunkedArray:

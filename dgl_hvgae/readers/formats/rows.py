@@ -13,7 +13,7 @@ from pyarrow import csv
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.formats.records import COMMENT, Layout, QuoteError, Record
-from dgl_hvgae.readers.formats.text import BLOCK_BYTES, as_array, read_text
+from dgl_hvgae.readers.formats.text import BLOCK_BYTES, matches, read_text
 from dgl_hvgae.readers.table import TEXT, Table, as_mask, counted, shown
 
 BATCH_CELLS = 250_000
@@ -57,22 +57,17 @@ def _parsed(layout: Layout, data: bytes) -> Table:
         str(layout.path),
         lambda row: f"line {line_of(row)}",
         tuple(f"{layout.path}: {note}" for note in notes),
-        has_semicolons=layout.separator == ";",
     )
     if b"#" in data:
         _refuse_commented_rows(table, body)
     return table
 
 
-def _matches(body: bytes | memoryview, pattern: str) -> bool:
-    return pc.match_substring_regex(as_array(body, pa.large_binary()), pattern)[0].as_py()
-
-
 def _is_well_quoted(layout: Layout, body: bytes | memoryview, inside: str) -> bool:
     """Whether each quote that opens a cell also closes it. On such text, both parsers agree."""
     end = rf"\x{ord(layout.delimiter):02x}\r\n"
     cell = rf'(?:"(?:{inside}|"")*"|[^"{end}][^{end}]*|)'
-    return _matches(body, rf"\A(?:{cell}[{end}])*{cell}\z")
+    return matches(body, rf"\A(?:{cell}[{end}])*{cell}\z")
 
 
 def _needs_python(layout: Layout, data: bytes, body: bytes | memoryview) -> bool:
@@ -80,8 +75,8 @@ def _needs_python(layout: Layout, data: bytes, body: bytes | memoryview) -> bool
     step = max(limits.LINE_BYTES // 2, 1)
     return (
         any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step))
-        or (b"#" in data and _matches(body, rf"(?:\A|[\r\n])#+(?:[\s\x{ord(layout.delimiter):02x}]|\z)"))
-        or (layout.separator == " " and _matches(body, r"(?:\A|[\r\n ]) | (?:[\r\n]|\z)"))
+        or (b"#" in data and matches(body, rf"(?:\A|[\r\n])#+(?:[\s\x{ord(layout.delimiter):02x}]|\z)"))
+        or (layout.separator == " " and matches(body, r"(?:\A|[\r\n ]) | (?:[\r\n]|\z)"))
         or layout.is_padded
         or body[:3] == "\ufeff".encode()
     )
@@ -208,7 +203,7 @@ def _swallowing_row(layout: Layout, cells: pa.Table) -> int | None:
 
 def _refuse_commented_rows(table: Table, body: bytes | memoryview) -> None:
     """`#ann` may be a hashtag. Where every such id also stands without its `#`, the rows look commented out."""
-    if not _matches(body, r"(?:\A|[\r\n])#"):
+    if not matches(body, r"(?:\A|[\r\n])#"):
         return
     first = table.cells.column(0)
     marked = as_mask(pc.starts_with(first, "#"))

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.readers import limits
+from dgl_hvgae.readers.formats.text import matches
 
 BLOCK_BYTES = 1 << 20
 # A cell of an xlsx sheet that holds a value. One that only has a format closes its tag at once.
@@ -27,7 +28,7 @@ class Extent:
 
 
 def checked_extents(path: Path, only: str | None) -> dict[str, Extent]:
-    """The extent of each sheet. Raises InputError if a stray cell would make one take memory out of all proportion."""
+    """The extents that had to be measured. Raises InputError if a stray cell would make a sheet fill the memory."""
     if not zipfile.is_zipfile(path):
         return {}  # a sheet of the old xls format has 256 columns and 65,536 rows at most
     with zipfile.ZipFile(path) as archive:
@@ -54,17 +55,39 @@ def _xlsx_extents(archive: zipfile.ZipFile, only: str | None) -> Iterator[tuple[
         if only not in (None, sheet.get("name")):
             continue
         target = next((targets[value] for key, value in sheet.attrib.items() if key.endswith("}id")), "")
-        extent, rest = Extent(), b""
-        with archive.open("xl/" + target.lstrip("/").removeprefix("xl/")) as file:
-            while block := file.read(BLOCK_BYTES):
-                block = rest + block
-                if cells := FILLED_CELL.findall(block):
-                    letters, rows = zip(*cells, strict=True)
-                    extent.rows = max(extent.rows, *map(int, set(rows)))
-                    extent.columns = max(extent.columns, *map(_column_number, set(letters)))
-                    extent.filled += len(cells)
-                rest = block[-200:]  # a tag may straddle two blocks
-        yield sheet.get("name", ""), extent
+        entry = "xl/" + target.lstrip("/").removeprefix("xl/")
+        if not _is_surely_compact(_blocks(archive, entry)):
+            yield sheet.get("name", ""), _xlsx_extent(_blocks(archive, entry))
+
+
+def _blocks(archive: zipfile.ZipFile, entry: str) -> Iterator[bytes]:
+    """An entry's bytes, in blocks that overlap so that each tag lies whole in one."""
+    overlap = b""
+    with archive.open(entry) as file:
+        while block := file.read(BLOCK_BYTES):
+            yield overlap + block
+            overlap = block[-200:]
+
+
+def _is_surely_compact(blocks: Iterator[bytes]) -> bool:
+    """The fast path: a sheet within column Z that is either short or has enough values for any length."""
+    is_long, values = False, 0
+    for block in blocks:
+        if matches(block, r"""\sr=["']([A-Z]{2}|[A-Z](\d{8}|[2-9]\d{6}))"""):
+            return False
+        is_long = is_long or matches(block, r"""\sr=["'][A-Z]\d{6}""")
+        values += block.count(b"</v>")
+    return not is_long or values * limits.SHEET_SPARSITY > 26 * 2**20
+
+
+def _xlsx_extent(blocks: Iterator[bytes]) -> Extent:
+    extent = Extent()
+    for block in blocks:
+        if cells := FILLED_CELL.findall(block):
+            extent.rows = max(extent.rows, *map(int, {row for _, row in cells}))
+            extent.columns = max(extent.columns, *map(_column_number, {letters for letters, _ in cells}))
+            extent.filled += len(cells)
+    return extent
 
 
 def _column_number(letters: bytes) -> int:

@@ -77,6 +77,11 @@ def as_array(data: bytes | memoryview, kind: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(kind, 1, [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)])
 
 
+def matches(data: bytes | memoryview, pattern: str) -> bool:
+    """Whether a pattern of RE2 occurs in `data`. It takes linear time, and is far faster than `re`."""
+    return pc.match_substring_regex(as_array(data, pa.large_binary()), pattern)[0].as_py()
+
+
 def _is_utf8(data: bytes) -> bool:
     try:
         as_array(data, TEXT).validate(full=True)
