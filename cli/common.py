@@ -81,7 +81,7 @@ def split_options() -> Decorator:
             "--split",
             "kind",
             type=click.Choice(SPLIT_KINDS),
-            help="How links are held out.  [default: given if the data has its own split, else random]",
+            help="How links are held out.  [default: the data's own split, else by time if dated, else random]",
         ),
         *(
             click.option(

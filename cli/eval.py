@@ -1,6 +1,7 @@
 """hvgae eval"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,7 +16,7 @@ from hvgae_cli import common
     type=click.Choice(NEGATIVE_KINDS),
     default=NEGATIVE_KINDS[0],
     show_default=True,
-    help="What the headline AUC and AP tell test links from. Typed, degree and hard are always shown.",
+    help="What the headline AUC and AP tell test links from. Degree, typed and hard are always shown.",
 )
 @click.option(
     "--sources",
@@ -25,17 +26,22 @@ from hvgae_cli import common
     metavar="N",
     help="Rank a seeded sample of this many sources where a relation has more.",
 )
-@click.option("--baselines/--no-baselines", default=True, help="Compare with simple methods, and check probabilities.")
+@click.option("--baselines/--no-baselines", default=True, help="Compare with simple methods.")
+@click.option(
+    "--both-ends/--source-end",
+    default=None,
+    help="Also rank each link's source from its target's end.  [default: both ends for triples]",
+)
 @click.option("--audit/--no-audit", default=True, help="Look for what gives test links away.")
 @common.json_option
-def command(run: Path, negatives: str, sources: int, baselines: bool, audit: bool, as_json: bool) -> None:
+def command(run: Path, as_json: bool, **options: Any) -> None:
     """Judge a run on its test links, beside simple baselines.
 
-    Each test link is ranked against all candidates, with only the training links as evidence.
+    Each test link is ranked against all candidates, by a model that has seen no test link.
     """
     from dgl_hvgae.api.loading import load_model
 
-    evaluation = load_model(run).evaluate(negatives=negatives, sources=sources, baselines=baselines, audit=audit)
+    evaluation = load_model(run).evaluate(**options)
     if as_json:
         common.print_json(evaluation.to_dict())
     else:

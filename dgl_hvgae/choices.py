@@ -1,4 +1,4 @@
 """What a caller can choose in an evaluation. Cheap to import."""
 
-NEGATIVE_KINDS = ("typed", "degree", "hard", "any")
+NEGATIVE_KINDS = ("degree", "typed", "hard", "known", "any")
 MOST_RANKED_SOURCES = 2000  # of one relation, unless the caller asks for more

@@ -35,14 +35,18 @@ def _baseline(summary: str, module: str, model: str = "table:TableModel") -> Mod
     return ModelEntry(summary, f"dgl_hvgae.models.baselines.{module}:fit", f"dgl_hvgae.models.baselines.{model}")
 
 
+def _simple(summary: str) -> ModelEntry:
+    return _baseline(summary, "simple", "simple:SimpleModel")
+
+
 def _featureless(name: str) -> ModelEntry:
     return replace(_autoencoder(f"{name} with identity features"), fit="dgl_hvgae.models.baselines.featureless:fit")
 
 
 MODELS: dict[str, ModelEntry] = {
     "evidence": ModelEntry(
-        "variational encoder, with a decoder that sees the paths between two nodes",
-        "dgl_hvgae.models.evidence.training:fit",
+        "a reranker over paths, linear models, attributes and a variational encoder",
+        "dgl_hvgae.models.evidence.fit:fit",
         "dgl_hvgae.models.evidence.model:EvidenceModel",
     ),
     "gae": _autoencoder("GCN auto-encoder on the graph with its types erased"),
@@ -50,6 +54,10 @@ MODELS: dict[str, ModelEntry] = {
     "h-gvae": _autoencoder("gvae with a transform for each relation"),
     "hetsann": _autoencoder("attention across all of a node's relations, with a Gaussian latent"),
     "hetsann-bam": _autoencoder("hetsann with Bayesian attention in place of the Gaussian latent"),
+    "popularity": _simple("the targets with the most links"),
+    "rp3beta": _simple("a random walk of three steps, damped by popularity"),
+    "ease": _simple("a linear auto-encoder, solved exactly"),
+    "als": _simple("matrix factorisation by alternating least squares"),
     "gae-featureless": _featureless("gae"),
     "gvae-featureless": _featureless("gvae"),
     "han": _baseline("attention within and across meta-paths", "han", "han:HanModel"),

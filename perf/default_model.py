@@ -13,12 +13,14 @@ import pandas as pd
 import pyarrow as pa
 
 import dgl_hvgae as hv
-from dgl_hvgae.evaluation.baselines import BASELINES, Tuner
-from dgl_hvgae.evaluation.baselines.product import ProductScorer
 from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.scoring.candidates import excluded_pairs
+from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.baselines.methods import METHODS
+from dgl_hvgae.models.baselines.simple import tune
+from dgl_hvgae.scoring.product import ProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 from perf.everything.commands import run_python
 from perf.probabilities import ENDS, given_and_missing
@@ -60,9 +62,12 @@ def _top(scorer: Scorer, data: Dataset, relation: Relation, sources: Ints) -> pd
 
 def _baselines(data: Dataset, relation: Relation) -> dict[str, Scorer]:
     """Each tuned on an inner split, and then fitted to all given links."""
-    tuner = Tuner(hv.split_dataset(data, hv.SplitConfig(), [relation]))
-    tuned = {name: tuner.fit(name, relation) for name in BASELINES}
-    return {name: ProductScorer(BASELINES[name].factors(data, relation, own[1])) for name, own in tuned.items() if own}
+    task = Task.of(hv.split_dataset(data, hv.SplitConfig(), [relation]))
+    return {
+        name: ProductScorer(method.factors(data, relation, *tune(method, task, relation)[0]))
+        for name, method in METHODS.items()
+        if method.is_compared(data, relation)
+    }
 
 
 @main.command()

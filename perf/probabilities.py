@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 import dgl_hvgae as hv
-from dgl_hvgae.calibration.diagnostics import CHECKED_COVERAGE, Leaders, Trust
-from dgl_hvgae.calibration.probabilities import DEFAULT_MISSING_SHARE
+from dgl_hvgae.calibration.checks import TopK, check_promises
+from dgl_hvgae.calibration.diagnostics import CHECKED_COVERAGE, CalibrationDiagnostics
 from dgl_hvgae.config import DEFAULT_MODEL
+from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE, excluded_pairs
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.scoring.candidates import excluded_pairs
 from dgl_hvgae.scoring.queries import HeldOut
 from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import blocks
@@ -58,12 +58,13 @@ def halves(top: pd.DataFrame, degree: pd.Series, seed: int) -> dict[str, float]:
 def on_test_links(model: hv.TrainedModel) -> dict[str, float]:
     """What `hvgae eval` checks, without the time that its baselines take."""
     held = HeldOut(model.data, Part.TEST)
-    queries, scorer = held.queries(model.relation()), model.held_out_scorer
-    top = Leaders(queries)
+    queries, scorer = held.queries(model.relation()), model.fitted.held_out_scorer
+    top = TopK(queries)
     ranks = rank_answers(scorer, queries, top.note)
-    trust = Trust(held, scorer, model.held_out_calibration, queries, top)
-    promises, sets = trust.promises(), trust.answer_sets(ranks)
-    uncertainty = trust.uncertainty(partial(model.model.sampled_scorers, model.data.training, seed=0))
+    calibration = model.fitted.held_out_calibration
+    diagnostics = CalibrationDiagnostics(held, scorer, calibration, top)
+    promises, sets = check_promises(held, scorer, calibration, top, ""), diagnostics.answer_sets(ranks)
+    uncertainty = diagnostics.uncertainty(partial(model.model.sampled_scorers, model.data.before_test, seed=0))
     figures = {"promised/found": promises["promised"] / promises["found"], "covered": sets["covered"]}
     return figures | pd.json_normalize(uncertainty, sep=" ").iloc[0].dropna().to_dict()
 

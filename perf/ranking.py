@@ -13,9 +13,9 @@ import torch
 
 from dgl_hvgae.evaluation import evaluate
 from dgl_hvgae.graph.arrays import Floats, seeded
+from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.graph.negatives import linked_pairs
 from dgl_hvgae.graph.nodes import Nodes, numbered_ids
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.split import split_dataset
@@ -70,8 +70,7 @@ def with_pykeen(data: Dataset, codes: Codes, batch: int, relation: Relation = FO
     assert data.split is not None
     model, test = InnerProduct(KGInfo(len(tails), 1, False)), data.held_out(relation, Part.TEST)
     model.register_buffer("tails", tails)  # PyKEEN finds the device from a buffer
-    others = data.links[relation].select(data.split.parts[relation] != Part.TEST)
-    asked, known = triples(test.source, test.target), triples(*linked_pairs(data, relation, others).nonzero())
+    asked, known = triples(test.source, test.target), triples(*excluded_pairs(data.without_test, relation).nonzero())
 
     def run() -> Figures:
         evaluator = RankBasedEvaluator(metrics=["mrr", "hits@k"], add_defaults=False)

@@ -68,12 +68,12 @@ def generated(nodes: int, edges: int) -> None:
 def decagon() -> None:
     """Train, and give the median AUC on the side effects' test links."""
     import dgl_hvgae as hv
-    from dgl_hvgae.evaluation.binary_metrics import separation
+    from dgl_hvgae.evaluation.binary_metrics import binary_metrics
 
     with tempfile.TemporaryDirectory() as folder:
         Job(folder).run("train decagon -o run")
         model = hv.load_model(Path(folder) / "run")
-    aucs = [own["auc"] for own in separation(model.data, model.held_out_scorer).values()]
+    aucs = [own["auc"] for own in binary_metrics(model.data, model.fitted.held_out_scorer).values()]
     click.echo(f"Median AUC {np.median(aucs):.4f} over {len(aucs)} side effects; the lowest is {min(aucs):.4f}.")
 
 

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from dgl_hvgae.calibration.probabilities import DEFAULT_MISSING_SHARE, check_missing_share
-from dgl_hvgae.calibration.sample import LEADERS
+from dgl_hvgae.api.known_pairs import UNKNOWN, KnownPairs
+from dgl_hvgae.api.scored_graph import ScoredGraph
+from dgl_hvgae.calibration.context import CONTEXT_K, SourceContext
+from dgl_hvgae.calibration.probabilities import check_missing_share
 from dgl_hvgae.calibration.uncertainty import POSTERIOR_SAMPLES, score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.errors import HvgaeWarning
-from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE, excluded_pairs
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.scoring.candidates import excluded_pairs
-from dgl_hvgae.scoring.ranks import finite
+from dgl_hvgae.scoring.scorer import finite
 
 if TYPE_CHECKING:
-    from dgl_hvgae.api.predictor import Predictor
     from dgl_hvgae.explanation.explainer import Explainer
 
 BLOCK_ROWS = 1 << 18
@@ -38,41 +39,54 @@ class Columns:
 
 
 class Answers:
-    def __init__(self, predictor: "Predictor", relation: Relation, columns: Columns) -> None:
-        self.predictor, self.relation, self.columns = predictor, relation, columns
-        self.data, self.scorer = predictor.data, predictor.scorer
+    def __init__(self, graph: ScoredGraph, relation: Relation, columns: Columns) -> None:
+        self.graph, self.relation, self.columns = graph, relation, columns
+        self.data, self.calibration = graph.data, graph.fitted.calibration
         self._excluded = excluded_pairs(self.data, relation)
+        self._activity = self.calibration.activity(relation, self.data)
         # A probability depends on the source's best scores, which are found once however often it is asked about.
-        self._leaders = np.empty((self._excluded.shape[0], LEADERS), np.float32)
-        self._has_leaders = np.zeros(len(self._leaders), bool)
+        self._top_scores = np.empty((self._excluded.shape[0], CONTEXT_K), np.float32)
+        self._has_top_scores = np.zeros(len(self._top_scores), bool)
 
     def top_k(self, nodes: Ints | None, k: int, reverse: bool) -> Iterator[pa.Table]:
         exclude = excluded_pairs(self.data, self.relation, reverse) if reverse else self._excluded
-        asking = (
-            np.arange(exclude.shape[0]) if nodes is None else nodes[np.sort(np.unique(nodes, return_index=True)[1])]
-        )
+        nodes = np.arange(exclude.shape[0]) if nodes is None else nodes[np.sort(np.unique(nodes, return_index=True)[1])]
         wanted = min(k, exclude.shape[1])
-        found = wanted if reverse else max(wanted, LEADERS)
-        for block in _row_blocks(len(asking), max(1, BLOCK_ROWS // found)):
-            own = asking[block]
-            best, scores = self.scorer.top_k(self.relation, own, found, exclude[own], reverse)
+        found = wanted if reverse else max(wanted, CONTEXT_K)
+        for block in _row_blocks(len(nodes), max(1, BLOCK_ROWS // found)):
+            queries = nodes[block]
+            best, scores = self.graph.scorer.top_k(self.relation, queries, found, exclude[queries], reverse)
             if not reverse:
-                self._leaders[own], self._has_leaders[own] = scores[:, :LEADERS], True
+                self._top_scores[queries], self._has_top_scores[queries] = scores[:, :CONTEXT_K], True
             row, place = np.nonzero(best[:, :wanted] >= 0)
-            source, target = (best[row, place], own[row]) if reverse else (own[row], best[row, place])
+            source, target = (best[row, place], queries[row]) if reverse else (queries[row], best[row, place])
             yield self.table(source, target, place + 1, scores[row, place])
 
     def pairs(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
-        """The rank is a pair's place among those given for its source."""
+        """The pairs in their order, known ones scored as if hidden. A rank is a place among its source's pairs."""
         # Sorted and distinct, so that a scorer works out each source's evidence once.
         keys, positions = np.unique(pair_keys(source, target), return_inverse=True)
-        own_source, own_target = key_pairs(keys)
-        self._warn_of_known(own_source, own_target)
-        scores = self.scorer.pairs(self.relation, own_source, own_target)
+        source, target = key_pairs(keys)
+        known = KnownPairs(self.graph, self.relation)
+        folds, tables = known.folds(source, target), list[pa.Table]()
+        if not self.graph.model.reads_links and (count := np.count_nonzero(folds != UNKNOWN)):
+            message = (
+                f"A {self.graph.fitted.config.model} model keeps its links inside its vectors, so it cannot hide the "
+                f"{count:,} known pairs among these. Their scores are no forecast."
+            )
+            warnings.warn(message, HvgaeWarning, stacklevel=2)
+            folds[:] = UNKNOWN
+        for fold in np.unique(folds) if len(folds) else [UNKNOWN]:
+            answers = self if fold == UNKNOWN else Answers(known.hiding(fold), self.relation, self.columns)
+            tables += answers._scored(source[folds == fold], target[folds == fold])
+        table = pa.concat_tables(tables).take(np.argsort(np.argsort(folds, kind="stable")))
         ranks = np.empty(len(keys), np.int64)
-        ranks[np.lexsort((-scores, own_source))] = np.arange(len(keys)) - np.searchsorted(own_source, own_source) + 1
-        for block in _row_blocks(len(source), BLOCK_ROWS):
-            yield self.table(source[block], target[block], ranks[positions[block]], scores[positions[block]])
+        ranks[np.lexsort((-table["score"].to_numpy(), source))] = np.arange(len(keys)) - np.searchsorted(source, source)
+        table = table.set_column(table.column_names.index("rank"), "rank", pa.array(ranks + 1))
+        table = table.append_column("known", pa.array(known.links.find(source, target) >= 0))
+        if known.links.negatives is not None:
+            table = table.append_column("known_negative", pa.array(known.links.negatives.find(source, target) >= 0))
+        return (table.take(positions[block]) for block in _row_blocks(len(positions), BLOCK_ROWS))
 
     def table(self, source: Ints, target: Ints, ranks: Ints, scores: Floats) -> pa.Table:
         sources, targets = (self.data.nodes[node_type] for node_type in self.relation.ends())
@@ -94,49 +108,46 @@ class Answers:
     def explainer(self) -> "Explainer":
         from dgl_hvgae.explanation.explainer import Explainer
 
-        return Explainer(self.predictor.model, self.data, self.scorer, self.relation)
+        return Explainer(self.graph.model, self.data, self.graph.scorer, self.relation)
+
+    def _scored(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
+        for block in _row_blocks(len(source), BLOCK_ROWS):
+            scores = self.graph.scorer.pairs(self.relation, source[block], target[block])
+            yield self.table(source[block], target[block], np.zeros(len(scores), np.int64), scores)
 
     def _probabilities(self, source: Ints, target: Ints, scores: Floats) -> dict[str, Floats]:
-        calibration = self.predictor.trained.calibration
         nodes, back = np.unique(source, return_inverse=True)
-        leaders = self._leaders_of(nodes)
-        context = calibration.context(self.relation, self.data, self.scorer, nodes, leaders)
+        top_scores = self._top_scores_of(nodes)
+        by_node = SourceContext.of(top_scores, *(column[nodes] for column in self._activity))
+        by_pair = by_node.take(back)
 
-        def probability(values: Floats, own_context: Floats) -> Floats:
-            found = calibration.probability(self.relation, values, own_context, self.columns.missing_share)
+        def probability(values: Floats, context: SourceContext) -> Floats:
+            found = self.calibration.probability(self.relation, values, context, self.columns.missing_share)
             return found.astype(np.float32)
 
-        columns = {"probability": probability(scores, context[back])}
+        columns = {"probability": probability(scores, by_pair)}
         if self.columns.intervals:
             if (deviation := self._deviation(source, target)) is not None:
                 for name, bound in zip(("low", "high"), score_interval(scores, deviation), strict=True):
-                    columns[f"probability_{name}"] = probability(bound, context[back])
-            columns["uncertainty"] = source_uncertainty(probability(leaders, context))[back]
+                    columns[f"probability_{name}"] = probability(bound, by_pair)
+            columns["uncertainty"] = source_uncertainty(probability(top_scores, by_node))[back]
         return columns
 
-    def _leaders_of(self, nodes: Ints) -> Floats:
-        new = nodes[~self._has_leaders[nodes]]
+    def _top_scores_of(self, nodes: Ints) -> Floats:
+        new = nodes[~self._has_top_scores[nodes]]
         if len(new):
-            self._leaders[new] = self.scorer.top_k(self.relation, new, LEADERS, self._excluded[new])[1]
-            self._has_leaders[new] = True
-        return self._leaders[nodes]
+            self._top_scores[new] = self.graph.scorer.top_k(self.relation, new, CONTEXT_K, self._excluded[new])[1]
+            self._has_top_scores[new] = True
+        return self._top_scores[nodes]
 
     def _deviation(self, source: Ints, target: Ints) -> Floats | None:
-        config = self.predictor.trained.config
-        samples = self.predictor.model.sampled_scorers(self.data, POSTERIOR_SAMPLES, config.seed)
+        config = self.graph.fitted.config
+        samples = self.graph.model.sampled_scorers(self.data, POSTERIOR_SAMPLES, config.seed)
         deviation = score_deviation(samples, self.relation, source, target)
         if deviation is None:
             message = f"This {config.model} model has no posterior, so its probabilities have no interval."
             warnings.warn(message, HvgaeWarning, stacklevel=2)
         return deviation
-
-    def _warn_of_known(self, source: Ints, target: Ints) -> None:
-        links = self.data.links[self.relation]
-        asked = pair_keys(source, target, unordered=not links.directed)
-        known = np.count_nonzero(find_sorted(pair_keys(links.source, links.target), asked) >= 0)
-        if known:
-            message = f"Known links among the pairs: {known:,}. The model sees them, so their scores are no forecast."
-            warnings.warn(message, HvgaeWarning, stacklevel=2)
 
 
 def _row_blocks(count: int, step: int) -> Iterator[slice]:

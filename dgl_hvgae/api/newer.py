@@ -12,25 +12,64 @@ from dgl_hvgae.graph.links import Links, merge_links
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 
+SMALLEST_PART = 0.1  # of the trained links
 REMEDY = "Give the whole graph, described as it was for training, or train again."
 
 
 def aligned(newer: Dataset, trained: Dataset) -> Dataset:
-    """`newer` with the node types, relations, directions and feature layout of `trained`, in the same order."""
+    """`newer` with the node types, relations, directions and feature layout of `trained`, in the same order.
+
+    A relation that it lacks is empty.
+    """
+    if not any(relation in newer.links for relation in trained.links):
+        raise InputError(
+            f"The newer data has none of the model's relations, such as '{next(iter(trained.links))}'. {REMEDY}"
+        )
     for kind, needed, present in (("node type", trained.nodes, newer.nodes), ("relation", trained.links, newer.links)):
-        missing = [f"'{name}'" for name in needed if name not in present]
-        if missing:
-            raise InputError(f"The newer data lacks the {kind} {', '.join(missing)}. {REMEDY}")
-        extra = [f"'{name}'" for name in present if name not in needed]
-        if extra:
+        if extra := [f"'{name}'" for name in present if name not in needed]:
             message = f"The model was trained without the {kind} {', '.join(extra)}, and leaves it out."
             warnings.warn(message, HvgaeWarning, stacklevel=3)
-    return Dataset(
-        {name: _nodes_like(name, newer.nodes[name], nodes) for name, nodes in trained.nodes.items()},
-        {relation: _links_like(relation, newer.links[relation], links) for relation, links in trained.links.items()},
-        newer.name,
-        newer.notes,
-    )
+    nodes = {
+        name: _nodes_like(name, newer.nodes[name], known) if name in newer.nodes else known
+        for name, known in trained.nodes.items()
+    }
+    links = {
+        relation: _links_like(relation, newer.links[relation], known)
+        if relation in newer.links
+        else known.select(np.empty(0, int))
+        for relation, known in trained.links.items()
+    }
+    notes = list(newer.notes)
+    if missing := [f"'{relation}'" for relation in trained.links if relation not in newer.links]:
+        notes.append(f"The newer data has no links of {', '.join(missing)}, so the model sees none.")
+    data = Dataset(nodes, links, newer.name, tuple(notes))
+    for relation in trained.split.by_time if trained.split else ():
+        if links[relation].time is None:
+            raise InputError(f"The model needs the times of '{relation}', and the newer data has none. {REMEDY}")
+    _refuse_additions(data, trained)
+    return data
+
+
+def _refuse_additions(newer: Dataset, trained: Dataset) -> None:
+    """A small graph on the model's own nodes that lacks the model's links is only what was added since.
+
+    A graph of other nodes, or a large part of the model's, stands on its own.
+    """
+    rows = {name: trained.nodes[name].rows(nodes.ids) for name, nodes in newer.nodes.items()}
+    size = before = touching = kept = 0
+    for relation in trained.targets if trained.split else trained.links:
+        links = newer.links[relation]
+        source, target = rows[relation.source_type][links.source], rows[relation.target_type][links.target]
+        is_old = (source >= 0) & (target >= 0)
+        size, before = size + len(links), before + len(trained.links[relation])
+        touching += int(np.sum((source >= 0) | (target >= 0)))
+        kept += int(np.sum(trained.links[relation].find(source[is_old], target[is_old]) >= 0))
+    if size < before / 2 and 2 * touching >= size and (2 * kept < size or size < SMALLEST_PART * before):
+        raise InputError(
+            f"The newer data has {size:,} links to predict from, and lacks {before - kept:,} of the {before:,} that "
+            "the model knew, so it looks like the new rows alone. To update the graph, add those rows to the tables "
+            "that the model was trained on, and give the whole."
+        )
 
 
 def _nodes_like(node_type: str, newer: Nodes, trained: Nodes) -> Nodes:
@@ -49,13 +88,13 @@ def _nodes_like(node_type: str, newer: Nodes, trained: Nodes) -> Nodes:
 
 
 def _links_like(relation: Relation, newer: Links, trained: Links) -> Links:
-    if trained.weight is None:
-        newer = replace(newer, weight=None)
-    elif newer.weight is None:
+    if trained.weight is not None and newer.weight is None:
         raise InputError(f"The model needs the weights of '{relation}', and the newer data has none. {REMEDY}")
-    if newer.directed == trained.directed:
-        return newer
-    # A direction that was guessed from the rows can flip on one new row; the model's own stands.
-    source, target, positions = newer.both_ways()
-    weight, time = (None if column is None else np.take(column, positions) for column in (newer.weight, newer.time))
-    return merge_links(source, target, within_type=True, directed=trained.directed, weight=weight, time=time)
+    if newer.directed != trained.directed:
+        # A direction that was guessed from the rows can flip on one new row; the model's own stands.
+        rows = newer.rows().columns()
+        if not newer.directed and newer.events is None:
+            *ends, positions = Links(rows["source"], rows["target"], directed=False).both_ways()
+            rows = {name: column[positions] for name, column in rows.items()} | {"source": ends[0], "target": ends[1]}
+        newer = merge_links(**rows, within_type=True, directed=trained.directed)
+    return replace(newer, weight=None) if trained.weight is None else newer

@@ -1,7 +1,8 @@
 """A trained model's answers on one graph, under the user's ids."""
 
+import warnings
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,41 +11,31 @@ import pyarrow as pa
 from dgl_hvgae.api.answers import Answers, Columns
 from dgl_hvgae.api.embeddings import embedding_tables
 from dgl_hvgae.api.ids import Ids, node_rows, pair_rows
+from dgl_hvgae.api.known_pairs import UNKNOWN, KnownPairs
+from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.config import with_options
-from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Ints, Mask, pair_keys
-from dgl_hvgae.graph.copies import without_links
-from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.errors import HvgaeWarning, InputError
+from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.schema import Relation, RelationLike, relation_labels
-from dgl_hvgae.models.base import Model
-from dgl_hvgae.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dgl_hvgae.api.trained import TrainedModel
     from dgl_hvgae.explanation.result import Explanation
 
 DEFAULT_TOP_K = 10
 DEFAULT_PATHS = 5
 
 
-class Predictor:
-    """Every link of `data` is evidence, and none is ever suggested.
+class Predictor(ScoredGraph):
+    """Every link of `data` is evidence, and no known link or known negative is ever suggested.
 
     Each method that returns a DataFrame has a twin that yields the same rows as Arrow tables, a block at a time.
     """
 
-    def __init__(self, model: Model, data: Dataset, trained: "TrainedModel") -> None:
-        self.model, self.data, self.trained = model, data, trained
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        return self.model.scorer(self.data)
-
     def relation(self, wanted: RelationLike | None = None) -> Relation:
         """The relation that `wanted` names, if the model was trained for it. A model's only one needs no name."""
-        targets = self.trained.targets
+        targets = self.fitted.data.targets
         if wanted is None and len(targets) == 1:
             return targets[0]
         relation = None if wanted is None else self.data.relation(wanted)
@@ -80,23 +71,26 @@ class Predictor:
         that probability. `columns` are the fields of `Columns`.
         """
         found = self.relation(relation)
-        nodes, reverse = self._asking(found, sources, targets, reverse)
+        nodes, reverse = self._queries(found, sources, targets, reverse)
         if coverage is not None:
             if top_k is not None or reverse:
                 raise InputError("A coverage sets the length of each source's list, so it takes no top-k or reverse.")
-            top_k = self.trained.calibration.set_size(found, coverage)
+            top_k = self.fitted.calibration.set_size(found, coverage)
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k must be 1 or more; got {top_k}.")
-        return self._answers(found, columns).top_k(nodes, top_k or DEFAULT_TOP_K, reverse)
+        return Answers(self, found, self._columns(found, columns)).top_k(nodes, top_k or DEFAULT_TOP_K, reverse)
 
     def predict_pairs(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> "pd.DataFrame":
-        """A row for each pair, in order. `pairs` is a file or DataFrame with `source` and `target`, or id tuples."""
+        """A row for each pair, in order. `pairs` is a file or DataFrame with `source` and `target`, or id tuples.
+
+        A known link is scored as if it were hidden, and the column `known` marks it.
+        """
         return _frame(self.predict_pairs_blocks(relation, pairs, **columns))
 
     def predict_pairs_blocks(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> Iterator[pa.Table]:
         found = self.relation(relation)
         source, target = pair_rows(self.data, found, pairs)
-        return self._answers(found, columns).pairs(source, target)
+        return Answers(self, found, self._columns(found, columns)).pairs(source, target)
 
     def doubtful(self, relation: RelationLike | None = None, k: int = DEFAULT_TOP_K, **options: Any) -> "pd.DataFrame":
         """The `k` known links that the rest of the graph supports least. `options` are those of `doubtful_blocks`."""
@@ -117,12 +111,12 @@ class Predictor:
         found = self.relation(relation)
         if k < 1:
             raise InputError(f"The number of doubtful links must be 1 or more; got {k}.")
-        nodes, reverse = self._asking(found, sources, targets, False)
+        nodes, reverse = self._queries(found, sources, targets, False)
         links = self.data.links[found]
         *ends, positions = links.both_ways()
         asked = np.zeros(len(links), bool)
         asked[positions if nodes is None else positions[np.isin(ends[reverse], nodes)]] = True
-        return iter([doubtful_links(self, found, k, asked, with_options(Columns(), columns))])
+        return iter([doubtful_links(self, found, k, asked, self._columns(found, columns))])
 
     def explain(
         self,
@@ -139,18 +133,15 @@ class Predictor:
         pair = node_rows(self.data, found.source_type, [source]), node_rows(self.data, found.target_type, [target])
         if found.within_type and pair[0] == pair[1]:
             raise InputError(f"A node is never suggested for itself; got {str(source)!r} at both ends.")
-        links = self.data.links[found]
-        is_link = pair_keys(links.source, links.target) == pair_keys(pair[0], pair[1], unordered=not links.directed)
-        blind = self.without_links(found, is_link) if is_link.any() else self
-        answers = blind._answers(found, {"missing_share": missing_share})
-        probability = next(answers.pairs(*pair))["probability"][0].as_py()
-        return answers.explainer.explain(pair[0].item(), pair[1].item(), paths, blind is not self, probability)
-
-    def without_links(self, relation: Relation, hidden: Mask) -> "Predictor":
-        """The same weights on a graph that lacks some of a relation's links, and their copies in other relations."""
-        split = self.trained.data.split
-        return Predictor(
-            self.model, without_links(self.data, relation, hidden, split.copies if split else ()), self.trained
+        known, columns = KnownPairs(self, found), with_options(Columns(), {"missing_share": missing_share})
+        [fold] = known.folds(*pair)
+        answers = Answers(known.hiding(fold) if self.model.reads_links else self, found, columns)
+        probability = answers.table(*pair, np.ones(1), answers.graph.scorer.pairs(found, *pair))["probability"][0]
+        explanation = answers.explainer.explain(pair[0].item(), pair[1].item(), paths, probability.as_py())
+        is_link = bool(known.links.find(*pair)[0] >= 0)
+        failures = self.fitted.calibration.of(found).failures
+        return replace(
+            explanation, known=is_link, known_negative=bool(fold != UNKNOWN and not is_link), warnings=failures
         )
 
     def embed(self, node_type: str | None = None) -> "pd.DataFrame":
@@ -164,13 +155,17 @@ class Predictor:
         """A `dgl.heterograph` whose target links are drawn from the model, about as many as there are now."""
         from dgl_hvgae.scoring.generation import draw_dataset
 
-        trained = self.trained
-        return draw_dataset(self.data, self.scorer, trained.targets, trained.calibration.preference, seed).graph
+        fitted = self.fitted
+        return draw_dataset(self.data, self.scorer, fitted.data.targets, fitted.calibration.preference, seed).graph
 
-    def _answers(self, relation: Relation, columns: dict[str, Any]) -> Answers:
-        return Answers(self, relation, with_options(Columns(), columns))
+    def _columns(self, relation: Relation, options: dict[str, Any]) -> Columns:
+        """The columns of an output that has probabilities, which warns if they failed their check."""
+        columns = with_options(Columns(), options)
+        for failure in self.fitted.calibration.of(relation).failures:
+            warnings.warn(failure, HvgaeWarning, stacklevel=4)
+        return columns
 
-    def _asking(
+    def _queries(
         self, relation: Relation, sources: Ids | None, targets: Ids | None, reverse: bool
     ) -> tuple[Ints | None, bool]:
         reverse = reverse or targets is not None

@@ -1,12 +1,13 @@
 """What a split dataset holds, for `hvgae preprocess`."""
 
+from datetime import datetime, timezone
 from typing import Any
-
-import numpy as np
 
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation, relation_labels
+
+DATES = 1e8, 1e10  # times in this range are taken for seconds since 1970, from 1973 on
 
 
 def summarise(data: Dataset) -> dict[str, Any]:
@@ -31,7 +32,18 @@ def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
     skipped = ", ".join(f"'{labels[each]}'" for each in data.default_targets or data.links if each not in targets)
     if all_wanted and skipped:
         notes.append(f"Evidence only, because a {data.split.config.kind} split cannot divide their links: {skipped}.")
+    if data.split.cutoffs is not None:
+        dated = ", ".join(f"'{labels[relation]}'" for relation in data.split.by_time)
+        validation, test = map(moment_text, data.split.cutoffs)
+        others = " The other targets are split at random." * (data.split.config.kind == "mixed")
+        notes.append(f"Split {dated} by time: validation begins at {validation}, and test at {test}.{others}")
     return notes
+
+
+def moment_text(moment: float) -> str:
+    if DATES[0] <= moment < DATES[1]:
+        return f"{datetime.fromtimestamp(moment, timezone.utc):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return f"{moment:.15g}"
 
 
 def _feature_width(data: Dataset, node_type: str) -> int:
@@ -44,12 +56,15 @@ def _feature_width(data: Dataset, node_type: str) -> int:
 def _relation(data: Dataset, relation: Relation) -> dict[str, Any]:
     assert data.split is not None
     links = data.links[relation]
-    parts = data.split.parts.get(relation)
-    counts = [len(links), 0, 0, 0] if parts is None else np.bincount(parts, minlength=len(Part)).tolist()
+    counts = [len(data.training.links[relation]), 0, 0, 0]
+    if relation in data.split.parts:
+        counts[1:3] = (len(data.held_out(relation, part)) for part in (Part.VALIDATION, Part.TEST))
+    counts[Part.WITHHELD] = max(len(links) - sum(counts), 0)
     return {
         "source_type": relation.source_type,
         "target_type": relation.target_type,
         "directed": links.directed,
         "links": len(links),
+        "known_negatives": len(links.known_negatives()),
         **{part.name.lower(): counts[part] for part in Part},
     }

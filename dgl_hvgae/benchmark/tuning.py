@@ -13,7 +13,7 @@ from dgl_hvgae.benchmark.results import FIGURES
 from dgl_hvgae.benchmark.spaces import SPACES, Range, Space
 from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.errors import InputError, InstallError, TrainingError
-from dgl_hvgae.evaluation.binary_metrics import separation
+from dgl_hvgae.evaluation.binary_metrics import binary_metrics
 from dgl_hvgae.evaluation.ranking import summarise
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
@@ -125,10 +125,10 @@ def _validation(data: Dataset, scorer: Scorer, metric: str, rules: Protocol) -> 
     held = HeldOut(data, Part.VALIDATION)
     figures: list[Any]
     if metric in ("auc", "ap"):
-        figures = [own[metric] for own in separation(data, scorer, rules.negatives, Part.VALIDATION).values()]
+        figures = [own[metric] for own in binary_metrics(data, scorer, rules.negatives, Part.VALIDATION).values()]
     else:
-        questions = map(held.queries, data.targets)
-        figures = [summarise(held, own, rank_answers(scorer, own)).figures[metric] for own in questions]
+        questions = map(held.queries, held.relations())
+        figures = [summarise(held, [(own, rank_answers(scorer, own))]).figures[metric] for own in questions]
     if None in figures:
         raise InputError(f"A target has no unlinked pairs, so {metric} is not defined. Tune on ndcg@20.")
-    return float(np.average(figures, weights=[len(held.links(relation)) for relation in data.targets]))
+    return float(np.average(figures, weights=[len(held.links(relation)) for relation in held.relations()]))

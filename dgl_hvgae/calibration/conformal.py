@@ -14,8 +14,8 @@ MOST_PLACES = 5000  # kept for one relation; they resolve coverage to a fiftieth
 
 
 def link_places(queries: Queries, ranks: Ranks, rng: np.random.Generator) -> Ints:
-    """The filtered place of each counted answer, from 1, with ties broken at random."""
-    return (1 + ranks.above + rng.integers(ranks.tied + 1))[queries.counted]
+    """The filtered place of each answer that prediction could list, from 1, with ties broken at random."""
+    return (1 + ranks.above + rng.integers(ranks.tied + 1))[queries.is_suggestible]
 
 
 def kept_places(queries: Queries, ranks: Ranks, rng: np.random.Generator) -> list[int]:

@@ -1,4 +1,4 @@
-"""A curve from a pair's score, and the standing of its source, to the odds that it is a held-out link."""
+"""A curve from a pair's score, and the context of its source, to the log odds that it is a held-out link."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,56 +7,62 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Floats, Ints, Mask
+from dgl_hvgae.calibration.context import SourceContext
+from dgl_hvgae.graph.arrays import Floats, Mask
 
 KNOT_QUANTILES = (0, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 1)  # of the links' scores, so that each piece rests on many links
 LEAST_RISE = 1e-3  # keeps probabilities in the order of the scores
-SOURCE_TERMS = 7
-OWN_CURVE_FROM = 100  # links; a relation with fewer borrows from the others
-# Precisions of the Gaussian prior, for a fit from nothing and for one relation's fit from the common one.
+SOURCE_TERMS = 10
+FEWEST_LINKS = 100  # a relation with fewer is pulled towards a curve that all relations share
+MOST_TAIL_LINKS = 128  # the most evidence that the tail, which is thinly sampled and seldom read, gives the fit
+# Precisions of the Gaussian prior, for a fit from nothing and for one relation's fit from the shared one.
 WEAK_PRIOR, STRONG_PRIOR = 0.3, 2.0
-MOST_STEPS = 60
+TAIL_SLOPES = 2.0 ** np.linspace(-1.5, 1.5, 61)
+TAIL_PRIOR_LINKS = 20
 
 
 class Examples(NamedTuple):
-    """Weighted pairs of one relation. Only a share `revealed` of its held-out links is marked in `is_link`."""
+    """n weighted pairs of one relation. Only a share `revealed` of its held-out links is marked in `is_link`."""
 
-    score: Floats
-    context: Floats
-    weight: Floats
-    is_link: Mask
+    score: Floats  # (n,)
+    context: SourceContext  # n rows
+    weight: Floats  # (n,) how many pairs each stands for
+    source_weight: Floats  # (n,) the part of `weight` that comes from sampling the sources
+    is_link: Mask  # (n,)
     revealed: float
 
-
-def source_context(leaders: Floats, degree: Floats | Ints) -> Floats:
-    """(S, 3): each source's best score, the mean of its best scores, and its degree."""
-    leaders = leaders.astype(float)
-    best = np.where(np.isfinite(leaders[:, 0]), leaders[:, 0], 0)
-    typical = np.where(np.isfinite(leaders), leaders, best[:, None]).mean(axis=1)
-    return np.column_stack([best, typical, degree])
+    @property
+    def in_tail(self) -> Mask:
+        return self.score < self.context.last
 
 
 @dataclass(frozen=True)
-class OddsCurve:
-    """Log odds: piecewise linear and rising in the score, plus a term for the source.
+class CalibrationCurve:
+    """Log odds = g(score) + β · terms(source), where g is piecewise linear and rising.
 
-    A model that is trained to rank within a source leaves that term open, and even a well-scaled one ignores it.
+    A model that is trained to rank within a source leaves the source's term open. Below the source's top 20, in the
+    tail of its ranking, g falls `tail_slope` times as steeply, so that the tail's total is right too.
     """
 
     knots: Sequence[float]  # ascending; the first and last pieces go on beyond their knots
-    coefficients: Sequence[float]  # the rise of each piece, then the weights of the source's terms
+    coefficients: Sequence[float]  # the rise of each piece, then β
+    tail_slope: float = 1.0
 
-    def log_odds(self, score: Floats, context: Floats) -> Floats:
+    def log_odds(self, score: Floats, context: SourceContext) -> Floats:
         """`score` is (S, k), and `context` has a row for each of the S sources."""
         by_source = self._source_terms(context) @ np.asarray(self.coefficients[-SOURCE_TERMS:])
-        return self.rise(score) + by_source[:, None]
+        rise, edge = self.rise(score), self.rise(context.last)[:, None]
+        return np.where(rise < edge, edge + self.tail_slope * (rise - edge), rise) + by_source[:, None]
 
     def rise(self, score: Floats) -> Floats:
-        """The log odds but for the source's term, which is all that a choice among one source's candidates needs."""
+        """g(score), which is all that a choice among one source's candidates needs."""
         total = np.zeros(score.shape)
         for rise, piece in zip(self.coefficients, self._pieces(score), strict=False):
             total += rise * piece
         return total
+
+    def shifted(self, log_factor: float) -> "CalibrationCurve":
+        return replace(self, coefficients=[*self.coefficients[:-1], self.coefficients[-1] + log_factor])
 
     def design(self, examples: Examples) -> Floats:
         return np.column_stack([*self._pieces(examples.score), self._source_terms(examples.context)])
@@ -66,20 +72,22 @@ class OddsCurve:
         for at, (low, high) in enumerate(pairwise(self.knots)):
             yield np.clip((score - low) / (high - low), 0 if at else -np.inf, 1 if at < last else np.inf)
 
-    def _source_terms(self, context: Floats) -> Floats:
-        scores, degree = context[:, :2], context[:, 2]
+    def _source_terms(self, context: SourceContext) -> Floats:
+        scores, degree = np.column_stack([context.best, context.mean]), context.degree
         steps = np.arange(len(self.knots)) - len(self.knots) / 2
         evened = np.interp(scores, self.knots, steps) / 2  # a scale that outlying scores cannot stretch
         plain = (scores - np.median(self.knots)) / np.std(self.knots)
-        return np.column_stack([evened, plain, np.log1p(degree), degree == 0, np.ones(len(context))])
+        return np.column_stack([evened, plain, np.log1p(degree), degree == 0, context.recency, np.ones(len(degree))])
 
 
-def fit_curves(relations: Sequence[Examples]) -> list[OddsCurve]:
-    """A curve for each relation. Those with few links are pulled towards one that is common to all."""
-    is_rich = [len(relations) == 1 or examples.is_link.sum() >= OWN_CURVE_FROM for examples in relations]
-    common = None if all(is_rich) else _fit_afresh(relations)
+def fit_curves(relations: Sequence[Examples]) -> list[CalibrationCurve]:
+    """A curve for each relation. At least one of them must have a link."""
+    is_rich = [len(relations) == 1 or examples.is_link.sum() >= FEWEST_LINKS for examples in relations]
+    shared = None if all(is_rich) else _fit_afresh(relations)
     return [
-        _fit_afresh([examples]) if rich or common is None else _fit(common, [examples], STRONG_PRIOR)
+        _with_tail_slope(
+            _fit_afresh([examples]) if rich or shared is None else _fit(shared, [examples], STRONG_PRIOR), examples
+        )
         for examples, rich in zip(relations, is_rich, strict=True)
     ]
 
@@ -88,54 +96,82 @@ def sigmoid(log_odds: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -log_odds))
 
 
-def _fit_afresh(relations: Sequence[Examples]) -> OddsCurve:
+def _fit_afresh(relations: Sequence[Examples]) -> CalibrationCurve:
     scores = np.concatenate([examples.score for examples in relations]).astype(float)
-    knots = np.quantile(scores[np.concatenate([examples.is_link for examples in relations])], KNOT_QUANTILES)
+    is_link = np.concatenate([examples.is_link for examples in relations])
+    scores = scores if len(scores) else np.zeros(1)
+    knots = np.quantile(scores[is_link] if is_link.any() else scores, KNOT_QUANTILES)
     knots[0], knots[-1] = scores.min(), scores.max()
     knots = knots[np.diff(knots, prepend=-np.inf) > 1e-6 * np.ptp(knots)].tolist()
     if len(knots) == 1:
         knots.append(knots[0] + max(abs(knots[0]), 1))
-    return _fit(OddsCurve(knots, [1.0] * (len(knots) - 1) + [0.0] * SOURCE_TERMS), relations, WEAK_PRIOR)
+    return _fit(CalibrationCurve(knots, [1.0] * (len(knots) - 1) + [0.0] * SOURCE_TERMS), relations, WEAK_PRIOR)
 
 
-def _fit(prior: OddsCurve, relations: Sequence[Examples], precision: float) -> OddsCurve:
-    """Maximum a posteriori under P(marked) = revealed × sigmoid(log odds), by Fisher scoring with no falling piece."""
+def _fit(prior: CalibrationCurve, relations: Sequence[Examples], precision: float) -> CalibrationCurve:
+    """The maximum a posteriori under P(marked) = revealed × sigmoid(log odds), with no falling piece."""
+    from scipy.optimize import minimize
+
     design = np.vstack([prior.design(examples) for examples in relations])
     is_link = np.concatenate([examples.is_link for examples in relations])
-    weight = np.concatenate([examples.weight for examples in relations])
+    weight = np.concatenate([_favouring_the_top(examples) for examples in relations])
     revealed = np.concatenate([np.full(len(examples.weight), examples.revealed) for examples in relations])
-    weight = weight / weight[is_link].mean()  # the evidence is the links that were sampled, not those they stand for
+    if not len(design):
+        return prior
+    # The evidence is the links that were sampled, not those that they stand for.
+    weight = weight / (weight[is_link].mean() if is_link.any() else weight.min())
 
     mean = np.array(prior.coefficients)
-    floor = np.where(np.arange(len(mean)) < len(mean) - SOURCE_TERMS, LEAST_RISE, -np.inf)
-    penalty = precision * np.eye(len(mean))
-    penalty[-1, -1] = precision / 1000  # the base rate is far from any prior guess
+    links = max(weight[is_link].sum(), 0.5)  # having found none does not prove that there are none
+    expected = weight * revealed * sigmoid(np.clip(design @ mean, -60, 30))
+    start = np.append(mean[:-1], mean[-1] + np.log(links / expected.sum()))
+    if not is_link.any():
+        return replace(prior, coefficients=start.tolist())
+    precisions = np.append(np.full(len(mean) - 1, precision), precision / 1000)  # the base rate is far from any guess
 
-    def loss(at: Floats) -> tuple[float, Floats]:
-        chance = sigmoid(np.clip(design @ at, -60, 30))
-        likelihood = np.where(is_link, revealed * chance, 1 - revealed * chance)
-        return -weight @ np.log(likelihood) + (at - mean) @ penalty @ (at - mean) / 2, chance
+    # Centred on the links and scaled, the terms are nearly orthogonal to the intercept, which saves most of the steps.
+    centre = np.append(np.average(design[is_link, :-1], axis=0, weights=weight[is_link]), 0)
+    scale = np.sqrt(weight[is_link] @ np.square(design[is_link] - centre) + precisions)
+    to_coefficients = np.diag(1 / scale)
+    to_coefficients[-1] -= centre / scale
+    design = design @ to_coefficients
 
-    at = mean.copy()
-    value, chance = loss(at)
-    at[-1] += np.log(weight[is_link].sum() / (weight @ (revealed * chance)))
-    value, chance = loss(at)
-    for _ in range(MOST_STEPS):
-        marked = revealed * chance
-        damping = (1 - chance) / (1 - marked)
-        gradient = design.T @ (weight * (marked - is_link) * damping) + penalty @ (at - mean)
-        information = (design.T * (weight * marked * (1 - chance) * damping)) @ design + penalty
-        free = (at > floor) | (gradient < 0)
-        step = np.zeros(len(at))
-        step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
-        if gradient @ step < 1e-3:
-            break
-        for length in 0.5 ** np.arange(20):
-            trial = np.maximum(at - length * step, floor)
-            trial_value, trial_chance = loss(trial)
-            if trial_value < value:
-                at, value, chance = trial, trial_value, trial_chance
-                break
-        else:
-            break
-    return replace(prior, coefficients=at.tolist())
+    def objective(point: Floats) -> tuple[float, Floats]:
+        log_odds, offset = design @ point, to_coefficients @ point - mean
+        odds = np.exp(np.clip(log_odds, -60, 30))
+        chance = odds / (1 + odds)
+        unmarked = 1 - revealed * chance
+        loss = -weight @ np.where(is_link, log_odds - np.logaddexp(0, log_odds), np.log(unmarked))
+        slopes = weight * (1 - chance) * np.where(is_link, -1, revealed * chance / unmarked)
+        return loss + precisions @ offset**2 / 2, design.T @ slopes + to_coefficients.T @ (precisions * offset)
+
+    floors = [(LEAST_RISE * factor, None) for factor in scale[:-SOURCE_TERMS]] + [(None, None)] * SOURCE_TERMS
+    start, options = np.linalg.solve(to_coefficients, start), {"maxcor": 30, "gtol": 0.01, "ftol": 1e-8, "maxiter": 200}
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=floors, options=options)
+    return replace(prior, coefficients=(to_coefficients @ found.x).tolist())
+
+
+def _tail_links(examples: Examples) -> float:
+    return float((examples.weight / examples.source_weight)[examples.in_tail & examples.is_link].sum())
+
+
+def _favouring_the_top(examples: Examples) -> Floats:
+    """Weights under which the tail holds at most `MOST_TAIL_LINKS` links' worth of evidence."""
+    factor = MOST_TAIL_LINKS / max(_tail_links(examples), MOST_TAIL_LINKS)
+    return examples.weight * np.where(examples.in_tail, factor, 1)
+
+
+def _with_tail_slope(curve: CalibrationCurve, examples: Examples) -> CalibrationCurve:
+    """The slope at which the tail promises the links that it holds. With few of them, it stays near 1."""
+    tail = examples.in_tail
+    links, weight, context = _tail_links(examples), examples.weight[tail], examples.context.take(tail)
+    if not links:
+        return curve
+    fitted = curve.log_odds(examples.score[tail, None], context)[:, 0]
+    depth = curve.rise(context.last) - curve.rise(examples.score[tail])
+    promised = np.array([examples.revealed * weight @ sigmoid(fitted - (slope - 1) * depth) for slope in TAIL_SLOPES])
+    found, so_far = weight @ examples.is_link[tail], promised[len(promised) // 2]
+    wanted = (links * found + TAIL_PRIOR_LINKS * so_far) / (links + TAIL_PRIOR_LINKS)
+    if promised[0] - promised[-1] < 1e-6 * wanted:
+        return curve
+    return replace(curve, tail_slope=float(np.interp(-wanted, -promised, TAIL_SLOPES)))

@@ -1,13 +1,12 @@
-"""Whether probabilities, answer sets and uncertainty keep their word on the test links of one relation."""
+"""Whether answer sets and uncertainty keep their word on the test links of one relation."""
 
 from typing import Any
 
 import numpy as np
 
 from dgl_hvgae.calibration import conformal
-from dgl_hvgae.calibration.curve import sigmoid
+from dgl_hvgae.calibration.checks import TopK, chances_of_test_links
 from dgl_hvgae.calibration.probabilities import Calibration
-from dgl_hvgae.calibration.sample import LEADERS
 from dgl_hvgae.calibration.uncertainty import (
     LIST_LENGTH,
     POSTERIOR_SAMPLES,
@@ -15,57 +14,21 @@ from dgl_hvgae.calibration.uncertainty import (
     score_deviation,
     source_uncertainty,
 )
-from dgl_hvgae.graph.arrays import Floats, Ints
-from dgl_hvgae.graph.links import Part
-from dgl_hvgae.kernels.top_k import best_in_rows
-from dgl_hvgae.scoring.queries import HeldOut, Queries, source_degrees
+from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.scoring.queries import HeldOut, source_degrees
 from dgl_hvgae.scoring.ranks import Ranks
 from dgl_hvgae.scoring.scorer import Scorer
 
 CHECKED_COVERAGE = 0.9
-PROBABILITY_EDGES = (0.01, 0.03, 0.1, 0.3)
 FEWEST_SOURCES = 30  # with fewer, halves and correlations are noise
 POSTERIOR_SOURCES = 400
 
 
-class Leaders:
-    """Each source's best candidates, noted during the ranking pass."""
-
-    def __init__(self, queries: Queries) -> None:
-        self.best = np.empty((len(queries.nodes), LEADERS), np.int32)
-        self.scores = np.empty((len(queries.nodes), LEADERS), np.float32)
-
-    def note(self, block: slice, rows: Floats) -> None:
-        self.best[block], self.scores[block] = best_in_rows(rows, LEADERS)
-
-
-class Trust:
-    def __init__(self, held: HeldOut, scorer: Scorer, calibration: Calibration, queries: Queries, top: Leaders) -> None:
-        self.held, self.scorer, self.calibration, self.queries, self.top = held, scorer, calibration, queries, top
-        self.relation = queries.relation
-        askers = np.repeat(np.arange(len(queries.nodes)), LEADERS)
-        self.is_hit = queries.is_answer(askers, top.best.ravel(), queries.counted).reshape(top.best.shape)
-        self.chance = self._chance(queries.nodes, top.best, top.scores)
-
-    def promises(self) -> dict[str, Any]:
-        """Test links promised and found in the top of every source's ranking, those with none to find included."""
-        held, relation = self.held, self.relation
-        answered = held.sources(relation)
-        others = np.setdiff1d(np.flatnonzero(held.described[relation.source_type]), answered, assume_unique=True)
-        idle = held.queries(relation, held.sample(relation, others, max(held.most_sources // 4, 1)))
-        chance, is_hit = self.chance, self.is_hit
-        weight = np.full(chance.shape, len(answered) / len(chance))
-        if len(others):
-            more = self._chance(idle.nodes, *self.scorer.top_k(relation, idle.nodes, LEADERS, idle.exclude))
-            chance, is_hit = np.vstack([chance, more]), np.vstack([is_hit, np.zeros(more.shape, bool)])
-            weight = np.vstack([weight, np.full(more.shape, len(others) / len(more))])
-        band = np.digitize(chance.ravel(), PROBABILITY_EDGES)
-        pairs, promised, found = (np.bincount(band, (weight * own).ravel()) for own in (chance > 0, chance, is_hit))
-        bins = [
-            {"pairs": round(pairs[at]), "promised": promised[at] / pairs[at], "found": found[at] / pairs[at]}
-            for at in np.flatnonzero(pairs)
-        ]
-        return {"promised": float(promised.sum()), "found": float(found.sum()), "bins": bins}
+class CalibrationDiagnostics:
+    def __init__(self, held: HeldOut, scorer: Scorer, calibration: Calibration, top: TopK) -> None:
+        self.held, self.calibration, self.top, self.queries = held, calibration, top, top.queries
+        self.relation, self.is_hit = top.queries.relation, top.is_hit()
+        self.chance = chances_of_test_links(held, scorer, calibration, top)
 
     def answer_sets(self, ranks: Ranks) -> dict[str, Any] | None:
         if conformal.most_coverage(self.calibration.relations[self.relation].places) < CHECKED_COVERAGE:
@@ -82,17 +45,17 @@ class Trust:
     def uncertainty(self, samples: Samples | None) -> dict[str, Any] | None:
         """Precision at 10 over all sources and over chosen halves, and what is told beyond score and degree."""
         queries = self.queries
-        askers = np.unique(queries.asker[queries.counted])
-        if len(askers) < FEWEST_SOURCES:
+        asked = np.unique(queries.query[queries.is_suggestible])
+        if len(asked) < FEWEST_SOURCES:
             return None
-        askers = self.held.rng("halves", self.relation).permutation(askers)  # so that ties split at random
-        precision = self.is_hit[askers, :LIST_LENGTH].mean(axis=1)
-        best, scores = self.top.best[askers, :LIST_LENGTH], self.top.scores[askers, :LIST_LENGTH]
-        degree = source_degrees(self.held.data.training, self.relation)[queries.nodes[askers]]
-        doubt = source_uncertainty(self.chance[askers])
+        asked = self.held.rng("halves", self.relation).permutation(asked)  # so that ties split at random
+        precision = self.is_hit[asked, :LIST_LENGTH].mean(axis=1)
+        best, scores = self.top.best[asked, :LIST_LENGTH], self.top.scores[asked, :LIST_LENGTH]
+        degree = source_degrees(self.held.evidence, self.relation)[queries.nodes[asked]]
+        doubt = source_uncertainty(self.chance[asked])
         told = np.column_stack([degree, scores[:, 0], scores.mean(axis=1)])
         found = {
-            "sources": len(askers),
+            "sources": len(asked),
             "precision@10": float(precision.mean()),
             "surest_half": _lower_half_mean(precision, doubt),
             "highest_degree_half": _lower_half_mean(precision, -degree),
@@ -101,22 +64,12 @@ class Trust:
         }
         some = slice(POSTERIOR_SOURCES)
         row, place = np.nonzero(best[some] >= 0)
-        pairs = queries.nodes[askers[row]], best[row, place]
+        pairs = queries.nodes[asked[row]], best[row, place]
         deviation = score_deviation(samples(POSTERIOR_SAMPLES), self.relation, *pairs) if samples else None
         if deviation is not None:
             spread = np.bincount(row, deviation, len(best[some])) / np.maximum((best[some] >= 0).sum(axis=1), 1)
             found["posterior_beyond_score_and_degree"] = partial_correlation(spread, -precision[some], told[some])
         return found
-
-    def _chance(self, nodes: Ints, best: Ints, scores: Floats) -> Floats:
-        """That each pair is a test link. Validation links are no candidates here, so their part of the odds goes."""
-        data, relation = self.held.data, self.relation
-        assert data.split is not None
-        parts = data.split.parts[relation]
-        share = np.count_nonzero(parts == Part.TEST) / np.count_nonzero(parts != Part.TRAIN)
-        context = self.calibration.context(relation, data.training, self.scorer, nodes, scores)
-        chance = sigmoid(self.calibration.log_odds(relation, scores, context) + np.log(share))
-        return chance * self.held.is_seen(relation, nodes[:, None], best) if self.queries.seen.any() else chance
 
 
 def partial_correlation(first: Floats, second: Floats, given: Floats) -> dict[str, float]:

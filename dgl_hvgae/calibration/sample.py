@@ -4,91 +4,116 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dgl_hvgae.calibration.context import CONTEXT_K
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.top_k import best_in_rows
-from dgl_hvgae.scoring.queries import HeldOut, Queries
-from dgl_hvgae.scoring.ranks import Ranks, finite, rank_answers
-from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.scoring.queries import HeldOut, Queries, source_degrees
+from dgl_hvgae.scoring.ranks import Ranks, rank_answers
+from dgl_hvgae.scoring.scorer import Scorer, finite
 
-LEADERS = 20  # each source's best candidates all count, with weight 1
 HEAD = 100  # `Scorer.rows` gives true scores at least this far down; below, they cost a call to `pairs`
 HEAD_STRATA, TAIL_STRATA = 6, 24
 TAIL_SOURCES = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """Scores of candidates and of held-out links; each weight says how many pairs its own stands for."""
+class StratifiedSample:
+    """Scores of candidates and of held-out links; each weight says how many pairs its chosen stands for."""
 
     queries: Queries
     ranks: Ranks
     source_weight: Floats  # (S,)
-    leaders: Floats  # (S, LEADERS) best first, padded with -inf
-    asker: Ints  # (n,) positions in `queries.nodes`
+    top_scores: Floats  # (S, CONTEXT_K) best first, padded with -inf
+    query: Ints  # (n,) positions in `queries.nodes`
     score: Floats  # (n,)
     weight: Floats  # (n,)
     is_link: Mask  # (n,)
 
 
-def survey(held: HeldOut, scorer: Scorer, relation: Relation) -> Survey:
-    """Sources with a held-out link are oversampled, and so is the top of each ranking: few links lie elsewhere."""
-    nodes, source_weight = _sample_sources(held, relation)
+def source_groups(held: HeldOut, relation: Relation) -> tuple[Ints, Ints]:
+    """The sources that probabilities are fitted and checked for: the known ones, and the new ones.
+
+    Sources are new only under a split by time. They have no link yet, and get their first in this period or never.
+    """
+    if relation not in held.split.by_time:
+        is_warm = held.warm[relation.source_type] | ~_has_warm_link(held, relation)
+        return np.flatnonzero(is_warm), np.empty(0, int)
+    has_link = source_degrees(held.evidence, relation) > 0
+    is_present = source_degrees(held.data, relation) == 0
+    is_present[held.sources(relation)] = True
+    return np.flatnonzero(has_link), np.flatnonzero(is_present & ~has_link)
+
+
+def is_promised(held: HeldOut, relation: Relation, source: Ints, target: Ints) -> Mask:
+    """Whether prediction could meet each pair. It meets no node that is known through a hidden link alone."""
+    if relation in held.split.by_time:
+        return np.broadcast_to(held.warm[relation.target_type][target], np.broadcast(source, target).shape)
+    return held.is_warm(relation, source, target) | ~_has_warm_link(held, relation)
+
+
+def _has_warm_link(held: HeldOut, relation: Relation) -> np.bool_:
+    """False only where a cold start leaves nothing but cold pairs to learn from."""
+    links = held.links(relation)
+    return held.is_warm(relation, *links.ends()).any() | (len(links) == 0)
+
+
+def stratified_sample(held: HeldOut, scorer: Scorer, relation: Relation, sources: Ints) -> StratifiedSample:
+    """Pairs of `sources`. Those with a held-out link are oversampled, and so is the top of each ranking."""
+    nodes, source_weight = _sample_sources(held, relation, sources)
     queries, rng = held.queries(relation, nodes), held.rng("survey", relation)
     best, head = np.empty((len(nodes), HEAD), np.int32), np.empty((len(nodes), HEAD), np.float32)
     tail_count = min(TAIL_SOURCES, max(held.most_sources // 4, 1))
     stands_for = _tail_sources(queries.exclude.getnnz(axis=1), source_weight, tail_count, rng)
-    tails: list[tuple[Ints, Ints, Floats]] = []
+    tails: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int),) * 3]
 
     def visit(block: slice, rows: Floats) -> None:
         best[block], head[block] = best_in_rows(rows, HEAD)
-        for asker in block.start + np.flatnonzero(stands_for[block]):
-            row = rows[asker - block.start].copy()
-            row[best[asker][best[asker] >= 0]] = -np.inf
+        for query in block.start + np.flatnonzero(stands_for[block]):
+            row = rows[query - block.start].copy()
+            row[best[query][best[query] >= 0]] = -np.inf
             below = np.argsort(-row)[: np.count_nonzero(row > -np.inf)]
             places, widths = _strata(HEAD, HEAD + len(below), TAIL_STRATA, 1, rng)
-            tails.append((np.full(len(widths), asker), below[places[0] - HEAD], widths))
+            tails.append((np.full(len(widths), query), below[places[0] - HEAD], widths))
 
     ranks = rank_answers(scorer, queries, visit)
-    places, widths = _strata(LEADERS, HEAD, HEAD_STRATA, len(nodes), rng)
-    places = np.hstack([np.tile(np.arange(LEADERS), (len(nodes), 1)), places])
-    asker, column = np.nonzero(np.take_along_axis(best, places, 1) >= 0)
-    cells = asker, places[asker, column]
-    top = asker, best[cells], np.concatenate([np.ones(LEADERS), widths])[column]
-    tail_asker, tail_target, tail_weight = (np.concatenate(part) for part in zip(*tails, strict=True))
-    tail = tail_asker, tail_target, tail_weight * stands_for[tail_asker]
+    places, widths = _strata(CONTEXT_K, HEAD, HEAD_STRATA, len(nodes), rng)
+    places = np.hstack([np.tile(np.arange(CONTEXT_K), (len(nodes), 1)), places])
+    query, column = np.nonzero(np.take_along_axis(best, places, 1) >= 0)
+    cells = query, places[query, column]
+    top = query, best[cells], np.concatenate([np.ones(CONTEXT_K), widths])[column]
+    tail_query, tail_target, tail_weight = (np.concatenate(part) for part in zip(*tails, strict=True))
+    tail = tail_query, tail_target, tail_weight * stands_for[tail_query]
 
-    # Links enter with their own rows, so a sampled candidate that is one must not count again.
-    in_head = queries.counted & (ranks.score >= head[queries.asker, -1])
-    deep = np.flatnonzero(queries.counted & ~in_head)
+    # Links enter with their chosen rows, so a sampled candidate that is one must not count again.
+    is_used = is_promised(held, relation, nodes[queries.query], queries.answer) & np.isfinite(ranks.score)
+    in_head = is_used & (ranks.score >= head[queries.query, -1])
+    deep = np.flatnonzero(is_used & ~in_head)
     kept = rng.permutation(deep)[: 2 * tail_count]
-    near_links = queries.asker[in_head], queries.answer[in_head], np.ones(in_head.sum())
-    deep_links = queries.asker[kept], queries.answer[kept], np.full(len(kept), len(deep) / max(len(kept), 1))
+    near_links = queries.query[in_head], queries.answer[in_head], np.ones(in_head.sum())
+    deep_links = queries.query[kept], queries.answer[kept], np.full(len(kept), len(deep) / max(len(kept), 1))
 
     groups: tuple[tuple[Ints, Ints, Floats], ...] = (top, near_links, tail, deep_links)
-    asker, target, weight = (np.concatenate(part) for part in zip(*groups, strict=True))
+    query, target, weight = (np.concatenate(part) for part in zip(*groups, strict=True))
     is_link = np.repeat([False, True, False, True], [len(group[0]) for group in groups])
     score = np.concatenate([head[cells], ranks.score[in_head]])
-    if len(score) < len(asker):
+    if len(score) < len(query):
         rest = slice(len(score), None)
-        score = np.append(score, finite(relation, scorer.pairs(relation, nodes[asker[rest]], target[rest])))
-    usable = is_link | ~queries.is_answer(asker, target)
-    if queries.seen.any():  # at prediction, no candidate is known through a hidden link alone
-        usable &= held.is_seen(relation, nodes[asker], target)
-    weight = weight * source_weight[asker]
-    sample = (column[usable] for column in (asker, score, weight, is_link))
-    return Survey(queries, ranks, source_weight, head[:, :LEADERS], *sample)
+        score = np.append(score, finite(relation, scorer.pairs(relation, nodes[query[rest]], target[rest])))
+    usable = (is_link | ~queries.is_answer(query, target)) & is_promised(held, relation, nodes[query], target)
+    weight = weight * source_weight[query]
+    sample = (column[usable] for column in (query, score, weight, is_link))
+    return StratifiedSample(queries, ranks, source_weight, head[:, :CONTEXT_K], *sample)
 
 
-def _sample_sources(held: HeldOut, relation: Relation) -> tuple[Ints, Floats]:
-    answered, described = held.sources(relation), held.described[relation.source_type]
-    others = np.setdiff1d(np.flatnonzero(described), answered, assume_unique=True)
-    if described[answered].any():
-        answered = answered[described[answered]]
+def _sample_sources(held: HeldOut, relation: Relation, sources: Ints) -> tuple[Ints, Floats]:
+    has_answer = np.isin(sources, held.sources(relation))
+    answered, others = sources[has_answer], sources[~has_answer]
     groups = ((answered, max(held.most_sources // 2, 1)), (others, max(held.most_sources // 4, 1)))
     samples = [held.sample(relation, group, count) for group, count in groups]
     weights = [
-        np.full(len(own), len(group) / max(len(own), 1)) for own, (group, _) in zip(samples, groups, strict=True)
+        np.full(len(chosen), len(group) / max(len(chosen), 1))
+        for chosen, (group, _) in zip(samples, groups, strict=True)
     ]
     order = np.argsort(np.concatenate(samples))
     return np.concatenate(samples)[order], np.concatenate(weights)[order]

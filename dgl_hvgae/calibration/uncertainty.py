@@ -6,8 +6,7 @@ import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.scoring.ranks import finite
-from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.scoring.scorer import Scorer, finite
 
 POSTERIOR_SAMPLES = 8
 INTERVAL_DEVIATIONS = 1.645  # a normal's central 90%

@@ -13,11 +13,10 @@ from dgl_hvgae.graph.negatives import Pairs
 from dgl_hvgae.graph.schema import Relation, relation_labels
 from dgl_hvgae.scoring.metrics import auc_and_ap
 from dgl_hvgae.scoring.queries import HeldOut
-from dgl_hvgae.scoring.ranks import finite
-from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.scoring.scorer import Scorer, finite
 
-PAIR_SOURCES_PER_RANKED = 2  # negatives bring sources of their own
-Separation = dict[str, dict[str, float | None]]  # `auc` and `ap` by kind of negative, or by relation
+PAIR_SOURCES_PER_RANKED = 2  # negatives bring sources of their values
+BinaryMetrics = dict[str, dict[str, float | None]]  # `auc` and `ap` by kind of negative, or by relation
 
 
 class PairTest:
@@ -26,14 +25,14 @@ class PairTest:
     def __init__(self, negatives: Negatives, relation: Relation, kinds: Sequence[str]) -> None:
         held, self.relation, self.kinds = negatives.held, relation, kinds
         links = held.links(relation)
-        source, target = links.source, links.target
+        source, target = links.select(held.without_returns(relation, *links.ends())).ends()
         if not links.directed:  # stored with the lower row first, which no negative is
-            turn = held.rng("ends", relation).random(len(links)) < 0.5
+            turn = held.rng("ends", relation).random(len(source)) < 0.5
             source, target = np.where(turn, target, source), np.where(turn, source, target)
         typed = negatives.typed(relation)
-        asking = np.union1d(source, typed[0])
-        asking = held.sample(relation, asking, PAIR_SOURCES_PER_RANKED * held.most_sources)
-        chosen, typed_chosen = np.isin(source, asking), np.isin(typed[0], asking)
+        queries = np.unique(np.concatenate([source, typed[0], links.known_negatives().source]))
+        queries = held.sample(relation, queries, PAIR_SOURCES_PER_RANKED * held.most_sources)
+        chosen, typed_chosen = np.isin(source, queries), np.isin(typed[0], queries)
         self.links = source[chosen], target[chosen]
 
         self._pairs: dict[str, Pairs] = {"typed": (typed[0][typed_chosen], typed[1][typed_chosen])}
@@ -42,6 +41,10 @@ class PairTest:
             self._pairs["degree"] = negatives.degree(relation, *self.links)
         if "hard" in kinds:
             self._pairs["hard"] = negatives.hard(relation, *self.links)
+        if "known" in kinds:
+            negatives_source, negatives_target = links.known_negatives().ends()
+            is_chosen = np.isin(negatives_source, queries)
+            self._pairs["known"] = negatives_source[is_chosen], negatives_target[is_chosen]
         if "any" in kinds:
             self._mistyped = negatives.any(relation, int(chosen.sum()))
             none = (source[:0], target[:0])
@@ -49,7 +52,7 @@ class PairTest:
             backward = self._mistyped.pop(relation.ends(reverse=True), none)
             self._pairs["any"] = np.append(forward[0], backward[1]), np.append(forward[1], backward[0])
 
-    def measure(self, scorer: Scorer) -> Separation:
+    def measure(self, scorer: Scorer) -> BinaryMetrics:
         groups = [self.links, *(self._pairs[kind] for kind in self.kinds)]
         source, target = (np.concatenate(ends) for ends in zip(*groups, strict=True))
         scores = scorer.pairs(self.relation, source, target)  # one call: a model may pay for each distinct source
@@ -58,11 +61,14 @@ class PairTest:
         for (source_type, target_type), (source, target) in self._mistyped.items():
             by_kind["any"] = np.append(by_kind["any"], scorer.mistyped_pairs(source_type, source, target_type, target))
         finite(self.relation, positive)
-        return {kind: auc_and_ap(positive, finite(self.relation, own)) for kind, own in by_kind.items()}
+        return {kind: auc_and_ap(positive, finite(self.relation, values)) for kind, values in by_kind.items()}
 
 
-def separation(data: Dataset, scorer: Scorer, negatives: str = "typed", part: Part = Part.TEST) -> Separation:
+def binary_metrics(data: Dataset, scorer: Scorer, negatives: str = "typed", part: Part = Part.TEST) -> BinaryMetrics:
     """`auc` and `ap` alone, by relation label, on every link of one side of the split."""
-    drawer = Negatives(HeldOut(data, part, most_sources=sys.maxsize))
+    sampler = Negatives(HeldOut(data, part, most_sources=sys.maxsize))
     labels = relation_labels(data.links)
-    return {labels[target]: PairTest(drawer, target, [negatives]).measure(scorer)[negatives] for target in data.targets}
+    return {
+        labels[target]: PairTest(sampler, target, [negatives]).measure(scorer)[negatives]
+        for target in sampler.held.relations()
+    }

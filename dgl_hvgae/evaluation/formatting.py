@@ -9,10 +9,22 @@ from dgl_hvgae.text import printable
 
 Fields = Mapping[str, Any]
 WIDTH = 118
+LEGEND = (
+    "NDCG@20 is the quality of a top 20, and recall@20 the share of the test links in it. MRR is the mean of 1 / rank, "
+    "and hits@k the share ranked k or better. AUC is how often a test link outscores a non-link ({}); 0.5 is chance."
+)
+NEGATIVES = {
+    "degree": "equally popular",
+    "typed": "random pairs",
+    "hard": "near misses",
+    "known": "known negatives",
+    "any": "any two nodes",
+}
+GROUPS = {"0": "source with no link", "new": "new source", "unseen": "an end never seen", "return": "return link"}
 MOST_IN_FULL, MOST_ROWS, MOST_FINDINGS = 4, 20, 10
 
 
-def screen(result: Fields) -> str:
+def evaluation_text(result: Fields) -> str:
     """Verdict and leaks first; then the largest relations in full, and a row for each."""
     relations = dict(sorted(result["relations"].items(), key=lambda item: -item[1]["test_links"]))
     sections = [_wrapped([*result["verdict"], *_findings(result)])]
@@ -20,6 +32,7 @@ def screen(result: Fields) -> str:
         sections += [list(_relation(label, relations[label], result)) for label in list(relations)[:MOST_IN_FULL]]
     if len(relations) > 1 or not result["baselines"]:
         sections.append(list(_overview(relations, result)))
+    sections.append(_wrapped([LEGEND.format(NEGATIVES[result["protocol"]["negatives"]])]))
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -38,63 +51,82 @@ def _findings(result: Fields) -> Iterator[str]:
 
 def _overview(relations: Mapping[str, Fields], result: Fields) -> Iterator[str]:
     shown = list(relations.items())[:MOST_ROWS] + ([("overall", result["overall"])] if len(relations) > 1 else [])
-    kind = result["protocol"]["negatives"]
-    rows = [[label, f"{own['test_links']:,}", *_ranking(own), _auc(own)] for label, own in shown]
-    yield from _table(["", "test links", *_ranking_heads(), f"AUC/AP {kind}"], rows)
+    rows = [[label, f"{found['test_links']:,}", *_ranking(found), _auc(found)] for label, found in shown]
+    yield from _table(["", "test links", *_ranking_heads(), "AUC/AP"], rows)
     if len(relations) > MOST_ROWS:
         yield f"These are the largest {MOST_ROWS} of {len(relations):,} relations; overall and --json cover all."
-    if sampled := [own for own in relations.values() if own["ranked_sources"] < own["sources"]]:
-        ranked, sources = (sum(own[name] for own in sampled) for name in ("ranked_sources", "sources"))
+    if sampled := [found for found in relations.values() if found["ranked_sources"] < found["sources"]]:
+        ranked, sources = (sum(found[name] for found in sampled) for name in ("ranked_sources", "sources"))
         which = "" if len(relations) == 1 else f"For {len(sampled):,} of the relations: "
         yield f"{which}{ranked:,} of {sources:,} sources were ranked, as a seeded sample."
 
 
-def _relation(label: str, own: Fields, result: Fields) -> Iterator[str]:
-    sample = f"a seeded sample of {own['ranked_sources']:,} of " if own["ranked_sources"] < own["sources"] else ""
+def _relation(label: str, figures: Fields, result: Fields) -> Iterator[str]:
+    is_sampled = figures["ranked_sources"] < figures["sources"]
+    sample = f"a seeded sample of {figures['ranked_sources']:,} of " if is_sampled else ""
     yield (
-        f"{printable(label)}: {own['test_links']:,} test links; {sample}{own['sources']:,} sources, "
-        f"each ranked against {own['candidates']:,} candidates"
+        f"{printable(label)}: {figures['test_links']:,} test links; {sample}{figures['sources']:,} sources, "
+        f"each ranked against {figures['candidates']:,} candidates"
     )
     peers = [(peer["title"], peer["relations"].get(label)) for peer in result["baselines"].values()]
-    rows = [
-        [name, *_ranking(figures), *map(_auc, figures["negatives"].values())]
-        for name, figures in [("model", own), *peers]
-        if figures
-    ]
-    rows.insert(1, ["  ± (95%)", *(f"{(high - low) / 2:.3f}" for low, high in own["intervals"].values())])
-    rows += [[f"  {_band(band['degree'])} ({band['links']:,})", *_ranking(band)] for band in own["by_degree"]]
-    rows.insert(len(rows) - len(own["by_degree"]), ["model, by degree (links)"])
-    kinds = [f"AUC/AP {kind}" if at == 0 else kind for at, kind in enumerate(own["negatives"])]
-    yield from _table(["", *_ranking_heads(), *kinds], rows)
-    yield from _wrapped(list(_checks(own)))
+    contenders = [(name, found) for name, found in [("the model", figures), *peers] if found]
+    rows = [[name, *_ranking(found)] for name, found in contenders]
+    rows.insert(1, ["  ± (95%)", *(f"{(high - low) / 2:.3f}" for low, high in figures["intervals"].values())])
+    rows.append(["the model, by kind of test link"])
+    rows += [[f"  {_group(band['degree'])} ({band['links']:,})", *_ranking(band)] for band in figures["by_degree"]]
+    yield from _table(["Ranking all candidates", *_ranking_heads()], rows)
+    yield ""
+    kinds = [kind for kind, found in figures["negatives"].items() if kind != "known" or found["auc"] is not None]
+    rows = [[name, *(_auc(found["negatives"][kind]) for kind in kinds)] for name, found in contenders]
+    yield from _table(["AUC/AP against", *map(NEGATIVES.__getitem__, kinds)], rows)
+    yield ""
+    yield from _wrapped([*_left_out(figures), *_checks(figures)])
 
 
-def _checks(own: Fields) -> Iterator[str]:
-    if 0 < own["unseen_links"] < own["test_links"]:
-        yield f"{own['unseen_links']:,} links have an end that training never saw: in AUC and AP, but ranked apart."
-    if promises := own.get("calibration"):
-        bins = ", ".join(f"{row['promised']:.1%}/{row['found']:.1%}" for row in promises["bins"])
-        scaled = ", scaled up from the sample" if own["ranked_sources"] < own["sources"] else ""
-        totals = f"{promises['promised']:,.0f} links promised, {promises['found']:,.0f} found"
-        yield f"Top 20{scaled}: {totals}; by band of probability {bins}."
-    if sets := own.get("answer_sets"):
-        yield f"Answer sets for {sets['promised']:.0%}: the top {sets['size']:,} hold {sets['covered']:.1%} of links."
-    if doubt := own.get("uncertainty"):
+def _left_out(figures: Fields) -> Iterator[str]:
+    if figures["split"] == "given":
+        return
+    if 0 < figures["unseen_links"] < figures["test_links"] and figures["split"] != "time":
         yield (
-            f"Precision@10: {doubt['precision@10']:.3f}; surest half of the sources {doubt['surest_half']:.3f}; "
-            f"half of highest degree {doubt['highest_degree_half']:.3f}."
+            f"{figures['unseen_links']:,} test links have an end that is known through test links alone. They count "
+            "in AUC and AP, and are ranked on a row of their found."
         )
-        told = {"uncertainty": "beyond_score_and_degree", "posterior spread": "posterior_beyond_score_and_degree"}
+    if 0 < figures["return_links"] < figures["test_links"]:
+        yield f"{figures['return_links']:,} test links return a known link. They count only on a row of their found."
+
+
+def _checks(figures: Fields) -> Iterator[str]:
+    if (promises := figures.get("calibration")) and promises["bins"]:
+        bands = ", ".join(f"{row['promised']:.1%} → {row['found']:.1%}" for row in promises["bins"])
+        scaled = ", scaled up from the sample" if figures["ranked_sources"] < figures["sources"] else ""
+        yield (
+            f"The probabilities in every source's top 20 promised {promises['promised']:,.0f} links, and "
+            f"{promises['found']:,.0f} were found{scaled}. By band, promised → found: {bands}."
+        )
+    if sets := figures.get("answer_sets"):
+        yield (
+            f"To hold {sets['promised']:.0%} of the missing links, a list needs {sets['size']:,} places. "
+            f"Such lists held {sets['covered']:.1%} of the test links."
+        )
+    if doubt := figures.get("uncertainty"):
+        yield (
+            f"{doubt['precision@10']:.1%} of the top 10 were test links: {doubt['surest_half']:.1%} for the surest "
+            f"half of the sources, and {doubt['highest_degree_half']:.1%} for the half with most links."
+        )
+        signals = {
+            "the uncertainty column": "beyond_score_and_degree",
+            "the posterior's spread": "posterior_beyond_score_and_degree",
+        }
         parts = [
-            f"{name} {doubt[key]['correlation']:+.2f} ± {doubt[key]['margin']:.2f}"
-            for name, key in told.items()
+            f"{name} at {doubt[key]['correlation']:+.2f} ± {doubt[key]['margin']:.2f}"
+            for name, key in signals.items()
             if doubt[key]
         ]
-        yield f"Correlation with error, beyond score and degree: {'; '.join(parts)}."
+        yield f"Among sources of like score and degree, errors correlate with {', and with '.join(parts)}."
 
 
-def _band(degree: str) -> str:
-    return {"0": "no training link", "unseen": "unseen end"}.get(degree, degree)
+def _group(degree: str) -> str:
+    return GROUPS.get(degree, f"source with {degree} links")
 
 
 def _ranking_heads() -> list[str]:

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Ints, Mask, find_sorted, pair_keys
+from dgl_hvgae.graph.candidates import is_candidate
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.negatives import MOST_ROUNDS, Pairs, typed_negatives, unlinked_test
+from dgl_hvgae.graph.negatives import MOST_ROUNDS, Pairs, typed_negatives
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.queries import HeldOut
 
@@ -23,7 +24,7 @@ class Negatives:
         self.first_row = dict(zip(self.node_types, self.bounds.tolist(), strict=False))
 
     def typed(self, relation: Relation) -> Pairs:
-        return typed_negatives(self.data, relation)[self.held.part]
+        return typed_negatives(self.data, relation, self.held.part)
 
     def degree(self, relation: Relation, source: Ints, target: Ints) -> Pairs:
         """Each link's source, with another target of the same training degree, or of the nearest one."""
@@ -65,8 +66,8 @@ class Negatives:
 
     def _same_degree(self, relation: Relation, source: Ints, target: Ints) -> Ints:
         rng = self.held.rng("degree", relation)
-        degree = np.bincount(self.data.training.links[relation].both_ways()[1], minlength=self.data.shape(relation)[1])
-        level = np.where(self.held.described[relation.target_type], degree, -1)
+        degree = np.bincount(self.held.evidence.links[relation].both_ways()[1], minlength=self.data.shape(relation)[1])
+        level = np.where(self.held.warm[relation.target_type], degree, -1)
         order = np.argsort(level, kind="stable")
         low, high = np.searchsorted(level[order], level[target]), np.searchsorted(level[order], level[target], "right")
 
@@ -80,14 +81,14 @@ class Negatives:
 
     def _corrupt(self, relation: Relation, source: Ints, propose: Callable[[Ints, int], Ints]) -> Ints:
         """For each source, the first proposed target that it is not linked to, or -1."""
-        is_unlinked = unlinked_test(self.data, relation)
+        links = self.data.links[relation]
         other = np.full(len(source), -1)
         for attempt in range(MOST_ROUNDS):
             pending = np.flatnonzero(other < 0)
             if not len(pending):
                 break
             proposed = propose(pending, attempt)
-            usable: Mask = (proposed >= 0) & is_unlinked(source[pending], np.maximum(proposed, 0))
+            usable: Mask = (proposed >= 0) & is_candidate(relation, links, source[pending], np.maximum(proposed, 0))
             other[pending[usable]] = proposed[usable]
         return other
 
@@ -102,7 +103,7 @@ class Negatives:
 
     @cached_property
     def _training_graph(self) -> sp.csr_matrix:
-        source, target = self._untyped(self.data.training)
+        source, target = self._untyped(self.held.evidence)
         links = sp.csr_matrix((np.ones(len(source), bool), (source, target)), shape=(self.bounds[-1],) * 2)
         return (links + links.T).tocsr()
 

@@ -1,31 +1,35 @@
 """The whole evaluation of one scorer on a split's test links."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dgl_hvgae.calibration.diagnostics import Leaders, Trust
+from dgl_hvgae.calibration.checks import TopK, check_promises
+from dgl_hvgae.calibration.diagnostics import CalibrationDiagnostics
 from dgl_hvgae.calibration.probabilities import Calibration
 from dgl_hvgae.calibration.uncertainty import Samples
 from dgl_hvgae.choices import MOST_RANKED_SOURCES, NEGATIVE_KINDS
 from dgl_hvgae.config import check_choice
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.audit import find_leaks
-from dgl_hvgae.evaluation.baselines import BASELINES, Tuner
 from dgl_hvgae.evaluation.binary_metrics import PairTest
 from dgl_hvgae.evaluation.negatives import Negatives
-from dgl_hvgae.evaluation.ranking import by_degree, summarise
+from dgl_hvgae.evaluation.ranking import Ranked, by_degree, summarise
 from dgl_hvgae.evaluation.result import Evaluation
 from dgl_hvgae.evaluation.scorecard import Scorecard, overall
-from dgl_hvgae.evaluation.verdict import summary, verdict
+from dgl_hvgae.evaluation.verdict import losses, summary, verdict
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import relation_labels
-from dgl_hvgae.scoring.queries import HeldOut, Queries, largest_targets, source_degrees
+from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.baselines.methods import METHODS
+from dgl_hvgae.models.baselines.simple import tune
+from dgl_hvgae.scoring.product import ProductScorer
+from dgl_hvgae.scoring.queries import HeldOut, Queries, largest_targets
 from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer
 
-SIDE_BY_SIDE = ("typed", "degree", "hard")
+SIDE_BY_SIDE = ("degree", "typed", "hard")
 
 
 def evaluate(
@@ -36,96 +40,119 @@ def evaluate(
     baselines: bool = True,
     audit: bool = True,
     sources: int = MOST_RANKED_SOURCES,
+    both_ends: bool | None = None,
     calibration: Calibration | None = None,
     samples: Samples | None = None,
 ) -> Evaluation:
-    """Judge `scorer`, which has seen `data.training` only, on the test links of `data`.
+    """Judge `scorer`, which has seen `data.before_test` at most, on the test links of `data`.
 
     Args:
-        negatives: the kind behind the headline `auc` and `ap`; typed by default.
-        baselines: off, only the model's headline figures and its breakdown are measured. They are the same either way.
+        negatives: the kind behind the headline `auc` and `ap`; degree-matched by default.
+        baselines: off, only the model's headline figures, their breakdown and the promises of `calibration` are
+            measured. They are the same either way.
         audit: whether to look for leaks.
-        sources: how many sources of a relation are ranked at most.
+        sources: how many query nodes of a relation are ranked at most.
+        both_ends: whether each link is also asked from its target's end; by default, where the data is triples.
         calibration: to check its probabilities, answer sets and uncertainty.
         samples: draws scorers from the posterior, to check what their spread tells.
     """
-    assert data.split is not None
     headline = negatives or SIDE_BY_SIDE[0]
     check_choice("negatives", headline, NEGATIVE_KINDS)
     if sources < 1:
         raise InputError(f"sources must be 1 or more; got {sources}.")
-    kinds = list(dict.fromkeys([headline, *(SIDE_BY_SIDE if baselines else ())]))
     held, labels = HeldOut(data, Part.TEST, sources), relation_labels(data.links)
-    drawer, tuner, largest = Negatives(held), Tuner(data) if baselines else None, largest_targets(data)
+    has_negatives = any(len(held.links(relation).known_negatives()) for relation in data.targets)
+    kinds = list(dict.fromkeys([headline, *(SIDE_BY_SIDE if baselines else ()), *["known"] * has_negatives]))
+    both_ends = is_triples(data) if both_ends is None else both_ends
+    sampler, task, largest = Negatives(held), Task.of(data) if baselines else None, largest_targets(data, data.targets)
 
     cards: dict[str, Scorecard] = {}
     peers: dict[str, dict[str, Scorecard]] = defaultdict(dict)
-    for relation in data.targets:
-        label, queries, pairs = labels[relation], held.queries(relation), PairTest(drawer, relation, kinds)
-        checked = calibration if baselines else None
-        card = cards[label] = _model_card(
-            held, scorer, queries, pairs, checked, samples if relation in largest else None
-        )
-        if tuner:
-            for name, peer in _baseline_cards(held, tuner, queries, pairs):
+    for relation in held.relations():
+        label, pairs = labels[relation], PairTest(sampler, relation, kinds)
+        # An undirected link is asked from both ends anyway.
+        directions = (False, True) if both_ends and data.links[relation].directed else (False,)
+        queries = [held.queries(relation, reverse=reverse) for reverse in directions]
+        top = TopK(queries[0])
+        ranked = [(each, rank_answers(scorer, each, None if each.reverse else top.note)) for each in queries]
+        card = cards[label] = _model_card(held, scorer, ranked, pairs)
+        if calibration:
+            card.details["calibration"] = check_promises(held, scorer, calibration, top, label)
+        if calibration and baselines:
+            diagnostics = CalibrationDiagnostics(held, scorer, calibration, top)
+            card.details["answer_sets"] = diagnostics.answer_sets(ranked[0][1])
+            card.details["uncertainty"] = diagnostics.uncertainty(samples if relation in largest else None)
+        if task:
+            for name, peer in _baseline_cards(held, task, queries, pairs):
                 peers[name][label] = peer
-            rivals = {BASELINES[name].title: own[label].ranking for name, own in peers.items() if label in own}
-            card.details["verdict"] = verdict(label, card.ranking, rivals)
+            rankings = {METHODS[name].title: found[label].ranking for name, found in peers.items() if label in found}
+            card.details["verdict"] = verdict(label, card.ranking, rankings)
 
     leaks = list(find_leaks(held)) if audit else None
     verdicts = [card.details["verdict"] for card in cards.values()] if baselines else []
-    losses = summary([own for own in verdicts if own["beaten"]], len(verdicts))
+    failures = [text for card in cards.values() for text in card.details.get("calibration", {}).get("failures", ())]
+    unremoved = [leak["message"] for leak in leaks or () if not leak["removed"]]
     return Evaluation(
         **_figures(cards),
-        protocol={"split": data.split.config.kind, "seed": data.split.config.seed, "negatives": headline},
-        baselines={name: {"title": BASELINES[name].title, **_figures(own)} for name, own in peers.items()},
-        verdict=summary(verdicts, len(verdicts)),
-        warnings=[*losses, *(leak["message"] for leak in leaks or () if not leak["removed"]), *_caveats(cards)],
+        protocol={
+            "split": held.split.config.kind,
+            "seed": held.split.config.seed,
+            "negatives": headline,
+            "both_ends": both_ends,
+            "cutoffs": held.split.cutoffs and list(held.split.cutoffs),
+        },
+        baselines={name: {"title": METHODS[name].title, **_figures(found)} for name, found in peers.items()},
+        verdict=[*summary(verdicts), *_at_most_a_few(failures)],
+        warnings=[*losses(verdicts), *failures, *unremoved, *_caveats(cards)],
         audit=leaks,
     )
 
 
-def _model_card(
-    held: HeldOut,
-    scorer: Scorer,
-    queries: Queries,
-    pairs: PairTest,
-    calibration: Calibration | None,
-    samples: Samples | None,
-) -> Scorecard:
-    relation, top = queries.relation, Leaders(queries)
-    ranks = rank_answers(scorer, queries, top.note if calibration else None)
-    links = held.links(relation)
+def is_triples(data: Dataset) -> bool:
+    """Whether the graph is a knowledge graph: several relations among nodes of a single type."""
+    return len(data.nodes) == 1 and len(data.links) > 1
+
+
+def _model_card(held: HeldOut, scorer: Scorer, ranked: Ranked, pairs: PairTest) -> Scorecard:
+    queries = ranked[0][0]
+    relation, links = queries.relation, held.links(queries.relation)
     details: dict[str, Any] = {
-        "unseen_links": len(links) - int(held.is_seen(relation, links.source, links.target).sum()),
+        "unseen_links": len(links) - int(held.is_warm(relation, *links.ends()).sum()),
+        "return_links": int(held.is_return(relation, *links.ends()).sum()),
+        "known_negatives": len(links.known_negatives()),
+        "split": "time" if relation in held.split.by_time else held.split.config.kind,
         "sources": len(held.sources(relation)),
         "ranked_sources": len(queries.nodes),
         "candidates": queries.exclude.shape[1],
         "auc_links": len(pairs.links[0]),
-        "by_degree": by_degree(queries, ranks, source_degrees(held.data.training, relation)),
+        "by_degree": by_degree(held, ranked),
     }
-    if calibration:
-        trust = Trust(held, scorer, calibration, queries, top)
-        details |= {
-            "calibration": trust.promises(),
-            "answer_sets": trust.answer_sets(ranks),
-            "uncertainty": trust.uncertainty(samples),
-        }
-    return Scorecard(summarise(held, queries, ranks), pairs.measure(scorer), len(links), details)
+    return Scorecard(summarise(held, ranked), pairs.measure(scorer), len(links), details)
 
 
-def _baseline_cards(held: HeldOut, tuner: Tuner, queries: Queries, pairs: PairTest) -> Iterator[tuple[str, Scorecard]]:
-    test_links = len(held.links(queries.relation))
-    for name in BASELINES:
-        if fitted := tuner.fit(name, queries.relation):
-            scorer, setting = fitted
-            ranking = summarise(held, queries, rank_answers(scorer, queries))
-            yield name, Scorecard(ranking, pairs.measure(scorer), test_links, {"setting": setting})
+def _baseline_cards(
+    held: HeldOut, task: Task, queries: Sequence[Queries], pairs: PairTest
+) -> Iterator[tuple[str, Scorecard]]:
+    relation = queries[0].relation
+    for name, method in METHODS.items():
+        if not method.is_compared(task.data, relation):
+            continue
+        tuned, scorer = tune(method, task, relation)
+        if scorer is None or held.evidence is not task.data:
+            scorer = ProductScorer(method.factors(held.evidence, relation, *tuned))
+        ranking = summarise(held, [(each, rank_answers(scorer, each)) for each in queries])
+        yield name, Scorecard(ranking, pairs.measure(scorer), len(held.links(relation)), {"setting": tuned.setting})
 
 
 def _figures(cards: Mapping[str, Scorecard]) -> dict[str, Any]:
     relations = {label: card.to_dict() for label, card in cards.items()}
     return {"overall": overall(cards.values()).to_dict(), "relations": relations}
+
+
+def _at_most_a_few(failures: list[str]) -> list[str]:
+    if len(failures) <= 3:
+        return failures
+    return [f"The probabilities of {len(failures)} relations failed their check on the test links."]
 
 
 def _caveats(cards: Mapping[str, Scorecard]) -> Iterator[str]:

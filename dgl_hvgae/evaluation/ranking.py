@@ -1,20 +1,23 @@
-"""Ranking figures of one relation: with intervals, and by the source's degree."""
+"""Ranking figures of one relation: with intervals, and for groups of links apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Mask
 from dgl_hvgae.scoring.metrics import RANKING_METRICS, ranking_figures, ranking_totals
-from dgl_hvgae.scoring.queries import HeldOut, Queries
+from dgl_hvgae.scoring.queries import HeldOut, Queries, source_degrees
 from dgl_hvgae.scoring.ranks import Ranks
 from dgl_hvgae.scoring.scorer import blocks
 
 RESAMPLES = 400
 INTERVAL_PERCENTILES = (2.5, 97.5)
 DEGREE_BANDS = {"0": 0, "1-2": 1, "3-9": 3, "10-99": 10, "100+": 100}  # each band's lowest degree
-UNSEEN_BAND = "unseen"
+NEW_SOURCE, UNSEEN, RETURN = "new", "unseen", "return"
+
+Ranked = Sequence[tuple[Queries, Ranks]]  # from the sources' end, and perhaps from the targets'
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +36,10 @@ def interval(draws: Floats) -> Floats:
     return np.percentile(draws, INTERVAL_PERCENTILES, axis=0)
 
 
-def summarise(held: HeldOut, queries: Queries, ranks: Ranks) -> Ranking:
-    """The bootstrap draws whole sources, as the links of one source succeed and fail together."""
-    totals = ranking_totals(queries, ranks, queries.counted)[:, :, np.unique(queries.asker[queries.counted])]
-    count, rng = totals.shape[2], held.rng("bootstrap", queries.relation)
+def summarise(held: HeldOut, ranked: Ranked) -> Ranking:
+    """The headline figures. The bootstrap draws whole queries, as the links of one node succeed and fail together."""
+    totals = _totals(held, ranked, [queries.in_headline for queries, _ in ranked])
+    count, rng = totals.shape[2], held.rng("bootstrap", ranked[0][0].relation)
     sums = np.empty((RESAMPLES, *totals.shape[:2]))
     for block in blocks(RESAMPLES, count):
         size = len(sums[block])
@@ -52,12 +55,33 @@ def pooled(rankings: list[Ranking], weights: list[int]) -> Ranking:
     return Ranking(dict(zip(RANKING_METRICS, means.tolist(), strict=True)), resampled)
 
 
-def by_degree(queries: Queries, ranks: Ranks, degrees: Ints) -> list[dict[str, Any]]:
-    """A row for each band of training degree, and one for links with an end that training never saw."""
-    band = np.digitize(degrees[queries.nodes[queries.asker]], list(DEGREE_BANDS.values())) - 1
-    groups = {name: queries.seen & (band == at) for at, name in enumerate(DEGREE_BANDS)} | {UNSEEN_BAND: ~queries.seen}
-    return [
-        {"degree": name, "links": int(chosen.sum()), **ranking_figures(ranking_totals(queries, ranks, chosen))}
-        for name, chosen in groups.items()
-        if chosen.any()
-    ]
+def by_degree(held: HeldOut, ranked: Ranked) -> list[dict[str, Any]]:
+    """A row for each band of the query node's degree, and rows for new sources, unseen ends and return links."""
+    groups, rows = [_groups(held, queries) for queries, _ in ranked], []
+    for name in groups[0]:
+        chosen = [masks[name] for masks in groups]
+        if links := sum(int(mask.sum()) for mask in chosen):
+            rows.append({"degree": name, "links": links, **ranking_figures(_totals(held, ranked, chosen))})
+    return rows
+
+
+def _groups(held: HeldOut, queries: Queries) -> dict[str, Mask]:
+    degree = source_degrees(held.evidence, queries.relation, queries.reverse)[queries.nodes[queries.query]]
+    band = np.digitize(degree, list(DEGREE_BANDS.values())) - 1
+    is_new = (degree == 0) & (queries.relation in held.split.by_time) & ~queries.is_return
+    is_usual = queries.is_warm & ~is_new & ~queries.is_return
+    return {
+        **{name: is_usual & (band == at) for at, name in enumerate(DEGREE_BANDS)},
+        NEW_SOURCE: is_new,
+        UNSEEN: ~queries.is_warm & ~is_new,
+        RETURN: queries.is_return,
+    }
+
+
+def _totals(held: HeldOut, ranked: Ranked, chosen: Sequence[Mask]) -> Floats:
+    """(metrics, 2, queries with a chosen answer). Where queries are sampled, each end keeps its share of the links."""
+    parts = []
+    for (queries, ranks), mask in zip(ranked, chosen, strict=True):
+        sampled_share = len(queries.answer) / len(held.links(queries.relation).both_ways()[0])
+        parts.append(ranking_totals(queries, ranks, mask)[:, :, np.unique(queries.query[mask])] / sampled_share)
+    return np.concatenate(parts, axis=2)

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from dgl_hvgae.evaluation.formatting import screen
+from dgl_hvgae.evaluation.formatting import evaluation_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,4 +22,4 @@ class Evaluation:
         return asdict(self)
 
     def __repr__(self) -> str:
-        return screen(vars(self))
+        return evaluation_text(vars(self))

@@ -14,24 +14,31 @@ def verdict(label: str, model: Ranking, baselines: Mapping[str, Ranking]) -> dic
     title = max(baselines, key=lambda title: baselines[title].figures[MAIN_METRIC])
     ours, theirs = model.figures[MAIN_METRIC], baselines[title].figures[MAIN_METRIC]
     low, high = interval(model.draws(MAIN_METRIC) - baselines[title].draws(MAIN_METRIC)).tolist()
-    is_clear, metric = low > 0 or high < 0, MAIN_METRIC.upper()
-    if theirs > ours:
-        text = f"On '{label}', {title} beats the model: {metric} {theirs:.3f} against {ours:.3f}."
-    elif theirs == ours:
-        text = f"On '{label}', the model is no better than {title}: both have {metric} {ours:.3f}."
+    is_clear, metric = low > 0 or high < 0, f"the quality of the top 20 ({MAIN_METRIC.upper()}) is"
+    if not is_clear:
+        text = f"there is no clear difference between the model and the best baseline, {title}: {metric} "
+        text += f"{ours:.3f} against {theirs:.3f}"
+    elif theirs > ours:
+        text = f"{title} beats the model: {metric} {theirs:.3f} against {ours:.3f}"
     else:
-        text = f"On '{label}', the model beats the best baseline, {title}: {metric} {ours:.3f} against {theirs:.3f}."
-    if not is_clear and theirs != ours:
-        text += " The gap is within chance."
-    return {"best_baseline": title, "beaten": theirs > ours, "clear": is_clear, "gap": [low, high], "message": text}
+        text = f"the model beats the best baseline, {title}: {metric} {ours:.3f} against {theirs:.3f}"
+    message = f"On '{label}', {text}."
+    return {"best_baseline": title, "beaten": theirs > ours, "clear": is_clear, "gap": [low, high], "message": message}
 
 
-def summary(verdicts: Sequence[Mapping[str, Any]], relations: int) -> list[str]:
+def summary(verdicts: Sequence[Mapping[str, Any]]) -> list[str]:
     """A sentence for each verdict, or one for all where they are many."""
     if len(verdicts) <= MOST_SENTENCES:
-        return [own["message"] for own in verdicts]
-    beaten = [own for own in verdicts if own["beaten"]]
-    if not beaten:
-        return [f"No baseline beats the model on any of the {relations} relations."]
-    clear = sum(own["clear"] for own in beaten)
-    return [f"A baseline beats the model on {len(beaten)} of {relations} relations; on {clear}, by more than chance."]
+        return [each["message"] for each in verdicts]
+    lost = sum(each["clear"] and each["beaten"] for each in verdicts)
+    unclear = sum(not each["clear"] for each in verdicts)
+    return [
+        f"Of {len(verdicts)} relations, the model beats every baseline on {len(verdicts) - lost - unclear}, "
+        f"a baseline beats the model on {lost}, and there is no clear difference on {unclear}."
+    ]
+
+
+def losses(verdicts: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The sentences of `summary` that tell of a clear loss."""
+    lost = [each["message"] for each in verdicts if each["clear"] and each["beaten"]]
+    return summary(verdicts) if lost and len(verdicts) > MOST_SENTENCES else lost

@@ -5,90 +5,70 @@ from collections.abc import Mapping
 import numpy as np
 
 from dgl_hvgae.explanation.attention import most_attended
-from dgl_hvgae.explanation.occlusion import LINEAR_MODELS, Effects, feature_effects, link_effects
+from dgl_hvgae.explanation.occlusion import link_effects
 from dgl_hvgae.explanation.result import Attended, Evidence, Explanation, NamedPath
 from dgl_hvgae.explanation.trails import Hop, Trail, Trails
 from dgl_hvgae.explanation.wording import Wording
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.paths import NEGATIVE, Path, paths_for, steps_for
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.path_search import BUDGET
 from dgl_hvgae.models.base import Model
-from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
-from dgl_hvgae.models.evidence.model import EvidenceModel
-from dgl_hvgae.models.evidence.paths import BUNDLE, Path, paths_for, steps_for
-from dgl_hvgae.models.evidence.scorer import EvidenceScorer
-from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.scoring.scorer import Attribution, Scorer
 
 PAIRS_AT_ONCE = 4096
-MOST_TYPED_PATHS = 32  # searched for a model that has none of its own
+MOST_TYPED_PATHS = 32  # searched for a model that has none of its each
 
 
 class Explainer:
     def __init__(self, model: Model, data: Dataset, scorer: Scorer, relation: Relation) -> None:
         self.model, self.data, self.scorer, self.relation = model, data, scorer, relation
-        self._steps = steps_for(data, relation, ())
-        graph = scorer.graph if isinstance(scorer, EvidenceScorer) else EvidenceGraph(data, Attributes(data, {}))
-        coders = model.coders if isinstance(model, EvidenceModel) else {}
-        self._trails = Trails(graph, relation, self._steps[0])
-        self._wording = Wording(data, relation, {name: np.flatnonzero(own.is_word) for name, own in coders.items()})
+        self._steps, matrices = steps_for(data, relation, ()), model.step_matrices(data)
+        self._trails = Trails(matrices, relation, self._steps[0])
+        self._wording = Wording(data, relation, {name: words.columns for name, words in matrices.words.items()})
 
     def why(self, source: Ints, target: Ints) -> list[str]:
         """For each pair, the strongest path of the kind that adds most to its score."""
         texts, order = np.empty(len(source), object), np.argsort(source, kind="stable")
         for start in range(0, len(order), PAIRS_AT_ONCE):
-            own = order[start : start + PAIRS_AT_ONCE]
-            texts[own] = self._why(source[own], target[own])
+            chunk = order[start : start + PAIRS_AT_ONCE]
+            texts[chunk] = self._why(source[chunk], target[chunk])
         return texts.tolist()
 
-    def explain(self, source: int, target: int, paths: int, known: bool, probability: float) -> Explanation:
-        pair, wording, own = (np.array([source]), np.array([target])), self._wording, self._steps[0]
-        effects = self._effects(*pair)
-        if effects is None:
+    def explain(self, source: int, target: int, paths: int, probability: float) -> Explanation:
+        pair, wording, along = (np.array([source]), np.array([target])), self._wording, self._steps[0]
+        attribution = self.scorer.attribution(self.relation, *pair)
+        if attribution is None:
             named = link_effects(self.model, self.data, self.relation, source, target)
         else:
             named = {}
-            for kind, values in effects.items():
+            for kind, values in attribution.effects.items():
                 name = kind if isinstance(kind, str) else wording.kind(kind)
                 named[name] = named.get(name, 0) + float(values[0])
         return Explanation(
-            wording.text([Hop(own, source, target)]),
+            wording.text([Hop(along, source, target)]),
             wording.labels[self.relation],
-            wording.node(own.places[0], source),
-            wording.node(own.places[1], target),
-            known,
+            wording.node(along.places[0], source),
+            wording.node(along.places[1], target),
             float(self.scorer.pairs(self.relation, *pair)[0]),
             probability,
             _shares(named),
-            self._paths(self._path_weights(effects, *pair), *pair, paths),
-            effects is not None,
+            self._paths(self._path_weights(attribution, *pair), *pair, paths),
+            attribution is not None,
             self._attention(source, target),
         )
 
-    def _effects(self, source: Ints, target: Ints) -> Effects | None:
-        if isinstance(self.scorer, EvidenceScorer):
-            return feature_effects(self.scorer, self.relation, source, target)
-        return None
-
-    def _path_weights(self, effects: Effects | None, source: Ints, target: Ints) -> dict[Path, Floats]:
-        """How much each typed path matters to each pair."""
-        if effects is None:
-            paths = paths_for(self._steps)[:MOST_TYPED_PATHS]
-            return {path: self._trails.walks(path, source, target).strength[:, 0] for path in paths}
-        weights = {kind: values for kind, values in effects.items() if not isinstance(kind, str)}
-        for path in self._read_by_linear_models() if LINEAR_MODELS in effects else ():
-            weights[path] = weights.get(path, 0) + effects[LINEAR_MODELS]
-        return weights
-
-    def _read_by_linear_models(self) -> list[Path]:
-        """The neighbours that the source's links share with the target, and the pair's other relations of a bundle."""
-        own = self._steps[0]
-        across = [(step,) for step in self._steps if step.kind == BUNDLE and step.relation == own.relation]
-        return [(own, own.back(), own), *(path for path in across if not path[0].reverse)]
+    def _path_weights(self, attribution: Attribution | None, source: Ints, target: Ints) -> dict[Path, Floats]:
+        """How much each typed path matters to each pair; for a model that reads none, how strong its walks are."""
+        if attribution is not None:
+            return attribution.path_weights
+        paths = [path for path in paths_for(self._steps) if all(step.kind != NEGATIVE for step in path)]
+        return {path: self._trails.walks(path, source, target).strength[:, 0] for path in paths[:MOST_TYPED_PATHS]}
 
     def _why(self, source: Ints, target: Ints) -> list[str]:
-        effects = self._effects(source, target)
-        by_path = self._path_weights(effects, source, target)
+        attribution = self.scorer.attribution(self.relation, source, target)
+        by_path = self._path_weights(attribution, source, target)
         paths, weights = list(by_path), np.array([*by_path.values(), np.zeros(len(source))])
         texts: dict[int, str] = {}
         while (weights > 0).any():  # a kind can matter and yet have no trail within the search's budget
@@ -99,7 +79,10 @@ class Explainer:
                 for position, trail in self._trails.strongest(paths[at], source[pairs], target[pairs]):
                     texts[pairs[position]] = self._wording.text(trail.hops)
             weights[:, list(texts)] = 0
-        return [texts.get(pair) or _without_path(effects or {}, pair) for pair in range(len(source))]
+        return [
+            texts.get(pair) or _without_path(attribution.effects if attribution else {}, pair)
+            for pair in range(len(source))
+        ]
 
     def _paths(self, weights: Mapping[Path, Floats], source: Ints, target: Ints, count: int) -> list[NamedPath]:
         """Each kind gets places in proportion to its weight, as parties get seats."""
@@ -112,7 +95,7 @@ class Explainer:
         distinct: dict[tuple[Hop, ...], tuple[Path, Trail]] = {}
         for _, path, trail in sorted(claims, key=lambda claim: -claim[0]):
             distinct.setdefault(trail.hops, (path, trail))
-        return [self._wording.path(*own) for own in list(distinct.values())[:count]]
+        return [self._wording.path(*each) for each in list(distinct.values())[:count]]
 
     def _attention(self, source: int, target: int) -> list[Attended] | None:
         attention = self.model.attention(self.data)
@@ -126,9 +109,9 @@ def _shares(effects: Mapping[str, float]) -> list[Evidence]:
     """Over the larger of what speaks for the pair and what speaks against it."""
     total = max(sum(max(sign * effect, 0) for effect in effects.values()) for sign in (1, -1))
     found = [Evidence(kind, effect, effect / total) for kind, effect in effects.items() if effect]
-    return sorted(found, key=lambda own: -own.effect)
+    return sorted(found, key=lambda each: -each.effect)
 
 
-def _without_path(effects: Effects, pair: int) -> str:
+def _without_path(effects: Mapping[str | Path, Floats], pair: int) -> str:
     others = {kind: values[pair] for kind, values in effects.items() if isinstance(kind, str) and values[pair] > 0}
     return "no supporting path" + (f"; mostly {max(others, key=others.__getitem__)}" if others else "")

@@ -1,5 +1,6 @@
 """An explanation, as data and as text."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -29,11 +30,12 @@ class Node:
 
 @dataclass(frozen=True)
 class Link:
-    """In the relation's own direction. Between a node and its attribute, `relation` is None."""
+    """In the relation's each direction. Between a node and its attribute, `relation` is None."""
 
     relation: str | None
     source: str | None
     target: str | None
+    negative: bool = False  # the pair is a known negative of the relation, and no link
 
 
 @dataclass(frozen=True)
@@ -71,23 +73,26 @@ class Explanation:
     relation: str
     source: Node
     target: Node
-    known: bool  # then everything here is about the graph without this link
     score: float
     probability: float
     evidence: list[Evidence]
     paths: list[NamedPath]
     paths_are_evidence: bool  # else the model reads no paths, and these are only what the graph holds
     attention: list[Attended] | None
+    # For a known link or a known negative, everything here is about the graph without it.
+    known: bool = False
+    known_negative: bool = False
+    warnings: Sequence[str] = ()  # on probabilities that failed their check
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     def __str__(self) -> str:
-        lines = [self.text, f"Probability {self.probability:.3g}, score {self.score:.3f}."]
-        if self.known:
-            lines.append("This is a known link, so it was taken out of the graph first.")
+        lines = [self.text, f"Probability {self.probability:.3g}, score {self.score:.3f}.", *self.warnings]
+        if self.known or self.known_negative:
+            lines.append(f"This is a known {'link' if self.known else 'negative'}, so it was hidden first.")
         lines += ["", "Evidence, by share (negative speaks against the link):"]
-        lines += [f"{own.share:6.0%}  {own.kind}" for own in self.evidence if abs(own.share) >= LEAST_SHARE_SHOWN]
+        lines += [f"{each.share:6.0%}  {each.kind}" for each in self.evidence if abs(each.share) >= LEAST_SHARE_SHOWN]
         if not self.paths:
             lines += ["", "No path of up to three links speaks for this pair."]
         elif self.paths_are_evidence:
@@ -97,5 +102,5 @@ class Explanation:
         lines += [f"  {path.text}" for path in self.paths]
         if self.attention:
             lines += ["", "Attention in the first layer:"]
-            lines += [f"{own.weight:6.0%}  {own.text}" for own in self.attention]
+            lines += [f"{each.weight:6.0%}  {each.text}" for each in self.attention]
         return "\n".join(map(printable, lines))

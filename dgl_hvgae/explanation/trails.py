@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Ints, pair_keys
+from dgl_hvgae.graph.paths import BUNDLE, RELATION, SIMILAR, Path, Step, bundles
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.path_search import Walks, damped, strongest_walks
-from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.evidence.paths import BUNDLE, OWN, RELATION, SIMILAR, Path, Step, bundles
+from dgl_hvgae.models.step_matrices import StepMatrices
 
 
 class Hop(NamedTuple):
@@ -25,9 +25,9 @@ class Trail(NamedTuple):
 
 
 class Trails:
-    def __init__(self, graph: EvidenceGraph, relation: Relation, own: Step) -> None:
-        """`own` is the step along `relation` itself."""
-        self.graph, self.relation, self.own = graph, relation, own
+    def __init__(self, graph: StepMatrices, relation: Relation, along: Step) -> None:
+        """`along` is the step along `relation` itself."""
+        self.graph, self.relation, self.along = graph, relation, along
         self._damped: dict[Step, sp.csr_matrix] = {}
         self._bundled: dict[Relation, tuple[Ints, Ints, list[Relation]]] = {}
 
@@ -50,14 +50,11 @@ class Trails:
 
     def _legs(self, step: Step, start: Ints, end: Ints) -> list[list[Hop]]:
         if step.kind == SIMILAR:  # two nodes are alike because of the neighbours that they share
-            out = self.own.back() if step.places[0] == self.own.places[1] else self.own
+            out = self.along.back() if step.places[0] == self.along.places[1] else self.along
             walks = self.walks((out, out.back()), start, end)
             shared = np.where(walks.total > 0, walks.between[:, 0, 0], -1)
             return self._legs(out, start, shared) + self._legs(out.back(), shared, end)
-        if step.kind == BUNDLE:
-            steps = self._members(step, start, end)
-        else:
-            steps = [Step(RELATION, self.relation, step.reverse) if step.kind == OWN else step] * len(start)
+        steps = self._members(step, start, end) if step.kind == BUNDLE else [step.resolved(self.relation)] * len(start)
         return [list(map(Hop, steps, start.tolist(), end.tolist()))]
 
     def _members(self, bundle: Step, start: Ints, end: Ints) -> list[Step]:
@@ -67,7 +64,7 @@ class Trails:
             members = bundles(links)[bundle.relation]
             keys = [pair_keys(*links[member].both_ways()[:2]) for member in members]
             distinct, first = np.unique(np.concatenate(keys), return_index=True)
-            holder = np.searchsorted(np.cumsum([len(own) for own in keys]), first, side="right")
+            holder = np.searchsorted(np.cumsum([len(member) for member in keys]), first, side="right")
             self._bundled[bundle.relation] = distinct, holder, members
         distinct, holder, members = self._bundled[bundle.relation]
         steps = [Step(RELATION, member, bundle.reverse if links[member].directed else None) for member in members]

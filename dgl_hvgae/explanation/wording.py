@@ -8,8 +8,8 @@ from dgl_hvgae.explanation.trails import Hop, Trail
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
+from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, NEGATIVE, SIMILAR, Path, Place, Step
 from dgl_hvgae.graph.schema import Relation, relation_labels
-from dgl_hvgae.models.evidence.paths import ATTRIBUTE, BUNDLE, OWN, SIMILAR, Path, Place, Step
 
 VERBS = {ATTRIBUTE: "has", BUNDLE: "any relation", SIMILAR: "similar"}
 
@@ -30,7 +30,8 @@ class Wording:
         return Node.at(self.data, node_type, row)
 
     def arrow(self, step: Step) -> str:
-        verb = self.relation.name if step.kind == OWN else VERBS.get(step.kind, step.relation.name)
+        name = step.resolved(self.relation).relation.name
+        verb = f"not {name}" if step.kind == NEGATIVE else VERBS.get(step.kind, name)
         if step.reverse is None or step.kind == SIMILAR:
             return f" –{verb}– "
         return f" ←{verb}– " if step.reverse else f" –{verb}→ "
@@ -51,7 +52,8 @@ class Wording:
         for step, _, end in trail.hops:
             nodes.append(self.node(step.places[1], end))
             source, target = nodes[-2:][:: -1 if step.reverse else 1]
-            links.append(Link(None if step.kind == ATTRIBUTE else self.labels[step.relation], source.id, target.id))
+            label = None if step.kind == ATTRIBUTE else self.labels[step.relation]
+            links.append(Link(label, source.id, target.id, step.kind == NEGATIVE))
         return NamedPath(self.text(trail.hops), self.kind(kind), trail.weight, nodes, links)
 
 

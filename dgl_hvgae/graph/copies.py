@@ -1,12 +1,12 @@
 """Relations that repeat or mirror a target, and would give its held-out links away."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Ints, Mask, find_sorted, pair_keys
+from dgl_hvgae.graph.arrays import Ints, Mask, pair_keys
 from dgl_hvgae.graph.dataset import Copy, Dataset
 from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.schema import Relation
@@ -41,7 +41,7 @@ def find_copies(data: Dataset, targets: Sequence[Relation]) -> tuple[Copy, ...]:
 
 def _copies_among(data: Dataset, relations: list[Relation]) -> list[Copy]:
     keys = [np.unique(oriented_keys(relation, data.links[relation])) for relation in relations]
-    sizes = np.array([len(own) for own in keys])
+    sizes = np.array([len(distinct) for distinct in keys])
     pairs, columns = np.unique(np.concatenate(keys), return_inverse=True)
     has_pair = sp.csr_matrix(
         (np.ones(len(columns), np.int32), columns, np.concatenate([[0], np.cumsum(sizes)])),
@@ -54,20 +54,42 @@ def _copies_among(data: Dataset, relations: list[Relation]) -> list[Copy]:
         & (shared.data >= COPY_COVERAGE * sizes[shared.row])
     )
     found = sorted(zip(shared.row[is_copy], shared.col[is_copy], strict=True))
-    return [Copy(relations[i], relations[j], relations[i].source_type != relations[j].source_type) for i, j in found]
+    return [Copy(relations[i], relations[j], is_mirrored(data, relations[i], relations[j])) for i, j in found]
 
 
-def copied_values(data: Dataset, source: Relation, values: Ints, other: Relation) -> Ints:
-    """For each link of `other`, the value of the same pair in `source`, or -1. Values are not negative."""
-    keys = oriented_keys(source, data.links[source])
-    order = np.argsort(keys)
-    positions = find_sorted(keys[order], oriented_keys(other, data.links[other]))
-    return np.append(values[order], -1)[positions]
+def is_mirrored(data: Dataset, target: Relation, other: Relation) -> bool:
+    """Whether `other` lists the links of `target` from their other end."""
+    if not target.within_type:
+        return target.source_type != other.source_type
+    links, copied = data.links[target], data.links[other]
+    same, turned = links.find(copied.source, copied.target), links.find(copied.target, copied.source)
+    return bool(np.count_nonzero(turned >= 0) > np.count_nonzero(same >= 0))
 
 
-def without_links(data: Dataset, relation: Relation, hidden: Mask, copies: Sequence[Copy]) -> Dataset:
-    """`data` without the `hidden` links of `relation`, and without the same pairs in the relations that copy it."""
-    keys = oriented_keys(relation, data.links[relation].select(hidden))
-    others = (copy.other for copy in copies if copy.target == relation)
-    kept = {other: ~np.isin(oriented_keys(other, data.links[other]), keys) for other in others}
-    return data.keeping({**kept, relation: ~hidden})
+def copied_values(copy: Copy, links: Links, values: Ints, copied: Links) -> Ints:
+    """For each of the `copied` links of `copy.other`, the value of the same link among `links`, or -1.
+
+    `links` are those of `copy.target`, and their `values` are not negative. An undirected link that copies two
+    directed ones gets the larger value.
+    """
+    ends = (copied.target, copied.source) if copy.mirrored else (copied.source, copied.target)
+    padded = np.append(values, -1)
+    found = padded[links.find(*ends)]
+    return found if copied.directed else np.maximum(found, padded[links.find(*ends[::-1])])
+
+
+def without_links(
+    data: Dataset,
+    hidden: Mapping[Relation, Mask],
+    copies: Sequence[Copy],
+    hidden_negatives: Mapping[Relation, Mask] | None = None,
+) -> Dataset:
+    """`data` without the `hidden` links and known negatives, and without the links that copy those links."""
+    removed = dict(hidden)
+    for copy in copies:
+        if copy.target in hidden:
+            values = hidden[copy.target].astype(np.int8)
+            is_copy = copied_values(copy, data.links[copy.target], values, data.links[copy.other]) == 1
+            removed[copy.other] = removed.get(copy.other, False) | is_copy
+    kept = [{relation: ~mask for relation, mask in masks.items()} for masks in (removed, hidden_negatives or {})]
+    return data.keeping(*kept)

@@ -1,7 +1,7 @@
 """A typed graph under the user's ids, and its split."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from dgl_hvgae.graph.schema import Relation, RelationLike, find_relation
 
 
 class Copy(NamedTuple):
-    """`other` repeats the links of `target`; `mirrored` if its types are the other way round."""
+    """`other` repeats the links of `target`; `mirrored` if it lists them from the other end."""
 
     target: Relation
     other: Relation
@@ -31,10 +31,15 @@ class Copy(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Which links are held out. A relation that `parts` lacks has none held out."""
+
     config: SplitConfig
     targets: tuple[Relation, ...]
-    parts: Mapping[Relation, Ints]  # int8 `Part` of each link; a relation that is absent trains whole
+    parts: Mapping[Relation, Ints]  # int8 `Part` of each link
     copies: tuple[Copy, ...] = ()
+    negative_parts: Mapping[Relation, Ints] = field(default_factory=dict)  # the same for known negatives
+    by_time: tuple[Relation, ...] = ()  # the targets that are split at the `cutoffs`
+    cutoffs: tuple[float, float] | None = None  # the moments at which validation and test begin
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +80,12 @@ class Dataset:
                     total += np.bincount(end, minlength=len(total))
         return total
 
-    def is_described(self, node_type: str) -> Mask:
-        """Whether a node has a link or attributes of its own. The others are known only through held-out links."""
+    def is_warm(self, node_type: str) -> Mask:
+        """Whether anything is known about each node: a link, a known negative or attributes. The others are cold."""
         if self.nodes[node_type].features is not None:
             return np.ones(len(self.nodes[node_type]), bool)
-        return self.degree(node_type) > 0
+        negatives = {relation: links.negatives for relation, links in self.links.items() if links.negatives is not None}
+        return self.degree(node_type) + replace(self, links=negatives).degree(node_type) > 0
 
     def features(self, node_type: str) -> Features | None:
         """A type's own features, or those derived from this dataset's links."""
@@ -95,12 +101,17 @@ class Dataset:
             self._features[node_type] = neighbours @ self.features(relation.ends(reverse)[1])
         return self._features[node_type]
 
-    def keeping(self, kept: Mapping[Relation, Mask]) -> "Dataset":
-        """The same nodes, unsplit, with only the masked links of the relations in `kept`."""
-        links = {
-            relation: links.select(kept[relation]) if relation in kept else links
-            for relation, links in self.links.items()
-        }
+    def keeping(self, kept: Mapping[Relation, Mask], negatives: Mapping[Relation, Mask] | None = None) -> "Dataset":
+        """The same nodes, unsplit, with only the masked links and known negatives of the relations that are named."""
+        negatives = negatives or {}
+        links = dict(self.links)
+        for relation in {*kept, *negatives}:
+            links[relation] = links[relation].keeping(kept.get(relation), negatives.get(relation))
+        return replace(self, links=links, split=None)
+
+    def before(self, moment: float) -> "Dataset":
+        """The same nodes, unsplit, with every dated relation as it stood just before `moment`."""
+        links = {relation: links.before(moment) for relation, links in self.links.items()}
         return replace(self, links=links, split=None)
 
     @property
@@ -109,17 +120,62 @@ class Dataset:
 
     @cached_property
     def training(self) -> "Dataset":
-        """What a model may see: the training links, and features derived from them alone."""
-        return self.keeping({relation: parts == Part.TRAIN for relation, parts in self._split.parts.items()})
+        """What a model is fitted on: the training links, and features derived from them alone."""
+        kept, cutoffs = self._keeping_parts(lambda _, parts: parts == Part.TRAIN), self._split.cutoffs
+        return kept if cutoffs is None else kept.before(cutoffs[0])
+
+    @cached_property
+    def before_test(self) -> "Dataset":
+        """The evidence from which test links are predicted.
+
+        Under a split by time that is all that came before them, as it is in real use. Otherwise it is `training`.
+        """
+        split = self._split
+        if split.cutoffs is None:
+            return self.training
+        kept = self._keeping_parts(
+            lambda relation, parts: parts <= (Part.VALIDATION if relation in split.by_time else Part.TRAIN)
+        )
+        return kept.before(split.cutoffs[1])
+
+    @cached_property
+    def without_test(self) -> "Dataset":
+        """All that is known apart from the test side. Its pairs are no candidates when test links are ranked."""
+        kept, split = self._keeping_parts(lambda _, parts: parts != Part.TEST), self._split
+        return replace(
+            kept, links={**kept.links, **{target: self.before_test.links[target] for target in split.by_time}}
+        )
 
     def held_out(self, relation: Relation, part: Part) -> Links:
-        return self.links[relation].select(self._split.parts[relation] == part)
+        """The links on one side of the split, with the known negatives of that side.
+
+        Under a split by time they are as they stood when that side's period ended.
+        """
+        split = self._split
+        if relation in split.by_time and split.cutoffs is not None and part < Part.TEST:
+            if part == Part.TRAIN:
+                return self.training.links[relation]
+            return self.before_test.links[relation].since(split.cutoffs[0], relation.within_type)
+        negative_parts = split.negative_parts.get(relation)
+        links = replace(self.links[relation], events=None)
+        return links.keeping(split.parts[relation] == part, None if negative_parts is None else negative_parts == part)
+
+    def _keeping_parts(self, is_kept: Callable[[Relation, Ints], Mask]) -> "Dataset":
+        masks = [
+            {relation: is_kept(relation, parts) for relation, parts in sides.items()}
+            for sides in (self._split.parts, self._split.negative_parts)
+        ]
+        return self.keeping(*masks)
 
     @property
     def _split(self) -> Split:
         if self.split is None:
             raise ValueError("This dataset has not been split; pass it through split_dataset first.")
         return self.split
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The cached views stay behind."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     def __repr__(self) -> str:
         nodes = {node_type: len(nodes) for node_type, nodes in self.nodes.items()}

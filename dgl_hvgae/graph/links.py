@@ -39,6 +39,9 @@ class Links:
     def __len__(self) -> int:
         return len(self.source)
 
+    def ends(self) -> tuple[Ints, Ints]:
+        return self.source, self.target
+
     def keys(self) -> Ints:
         """(E,) ascending `pair_keys`."""
         return pair_keys(self.source, self.target)
@@ -73,6 +76,13 @@ class Links:
         assert self.events.time is not None
         return _links_of(self.events.select(self.events.time < moment), self.directed)
 
+    def since(self, moment: float, without_loops: bool) -> "Links":
+        """The links and known negatives whose first row is dated `moment` or later, with no events."""
+        assert self.time is not None
+        negatives = None if self.negatives is None else self.negatives.since(moment, without_loops)
+        is_new = (self.time >= moment) & ~(without_loops & (self.source == self.target))
+        return replace(self.select(is_new), negatives=negatives)
+
     def known_negatives(self) -> "Links":
         """`negatives`, or an empty set of them."""
         return replace(self.select(np.empty(0, int)), weight=None) if self.negatives is None else self.negatives
@@ -89,6 +99,19 @@ class Links:
             if getattr(self, name) is not None
         }
         return Events.sorted(**columns, negative=np.arange(len(links) + len(negatives)) >= len(links))
+
+    def row_ages(self) -> tuple[Ints, Ints, Floats]:
+        """(source, target, age) of each dated row, an undirected one from both ends.
+
+        A row's age is the share of the relation's rows that are later.
+        """
+        rows = self if self.events is None and self.negatives is None else self.rows()
+        assert rows.time is not None
+        _, moment, counts = np.unique(rows.time, return_inverse=True, return_counts=True)
+        age = (1 - np.cumsum(counts) / max(len(rows), 1))[moment]
+        if self.directed:
+            return rows.source, rows.target, age
+        return np.append(rows.source, rows.target), np.append(rows.target, rows.source), np.tile(age, 2)
 
     def both_ways(self) -> tuple[Ints, Ints, Ints]:
         """(source, target, position of the link), with each undirected link also listed from its other end."""

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.step_matrices import StepMatrices
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
 
@@ -31,6 +32,13 @@ class Model(ABC):
     the model was `reindexed`.
     """
 
+    # False for a model that keeps its training links inside its weights, and so cannot score one as if it were hidden.
+    reads_links: ClassVar[bool] = True
+
+    @property
+    def has_embeddings(self) -> bool:
+        return True
+
     @abstractmethod
     def scorer(self, data: Dataset) -> Scorer:
         """Scores with no sampling noise."""
@@ -41,6 +49,10 @@ class Model(ABC):
     def sampled_scorers(self, data: Dataset, count: int, seed: int) -> Iterator[Scorer]:
         """`count` draws from the posterior, each good until the next is drawn; none if the model has no posterior."""
         return iter(())
+
+    def step_matrices(self, data: Dataset) -> StepMatrices:
+        """The graph along which reasons for its scores are traced."""
+        return StepMatrices(data)
 
     def attention(self, data: Dataset) -> Attention | None:
         return None

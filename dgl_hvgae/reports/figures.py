@@ -24,13 +24,13 @@ def against_baselines(evaluation: Evaluation, relation: str) -> Chart:
     ranked = sorted(
         {"this model": evaluation.relations[relation], **figures}.items(), key=lambda item: item[1][MAIN_METRIC]
     )
-    values = [own[MAIN_METRIC] for _, own in ranked]
-    lows, highs = zip(*(own["intervals"][MAIN_METRIC] for _, own in ranked), strict=True)
+    values = [entry[MAIN_METRIC] for _, entry in ranked]
+    lows, highs = zip(*(entry["intervals"][MAIN_METRIC] for _, entry in ranked), strict=True)
     bars = {
         "type": "bar",
         "orientation": "h",
         "x": values,
-        "y": [f"{label(title)}  <b>{own[MAIN_METRIC]:.3f}</b> " for title, own in ranked],
+        "y": [f"{label(title)}  <b>{entry[MAIN_METRIC]:.3f}</b> " for title, entry in ranked],
         "marker": {"color": [MUTED if title in figures else ACCENT for title, _ in ranked]},
         "error_x": _whiskers(values, lows, highs),
         "hoverinfo": "skip",

@@ -38,13 +38,13 @@ def embedding_map(trained: TrainedModel) -> Map:
             "type": "scatter",
             "mode": "markers",
             "name": label(name, 24),
-            "x": own[:, 0].tolist(),
-            "y": own[:, 1].tolist(),
+            "x": entry[:, 0].tolist(),
+            "y": entry[:, 1].tolist(),
             "hovertext": [f"{label(Node.at(data, name, row))}<br>{label(name, 24)}" for row in rows],
             "hoverinfo": "text",
             "marker": {"size": 6, "opacity": 0.7, "color": colour(list(data.nodes).index(name))},
         }
-        for (name, rows), own in zip(drawn.items(), by_type, strict=False)
+        for (name, rows), entry in zip(drawn.items(), by_type, strict=False)
     ]
     traces.sort(key=lambda trace: -len(trace["x"]))  # small types on top
     return Map(chart(traces, 520, xaxis=HIDDEN_AXIS, yaxis=HIDDEN_AXIS, showlegend=True), len(points))
@@ -67,7 +67,7 @@ def attention_flows(trained: TrainedModel) -> list[Flow]:
     labels = relation_labels(data.links)
     even = {name: 1 / (1 + data.degree(name)) for name, nodes in data.nodes.items() if len(nodes)}
     flows = [
-        Flow(name, "itself", float(attention.to_self[name].mean()), float(own.mean())) for name, own in even.items()
+        Flow(name, "itself", float(attention.to_self[name].mean()), float(entry.mean())) for name, entry in even.items()
     ]
     shares: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(2))
     for relation, links in data.links.items():
@@ -81,7 +81,7 @@ def attention_flows(trained: TrainedModel) -> list[Flow]:
                 shares[name, labels[relation] + way] += np.array([weights.sum(), even[name][rows].sum()]) / len(
                     even[name]
                 )
-    return flows + [Flow(*key, *own.tolist()) for key, own in shares.items()]
+    return flows + [Flow(*key, *entry.tolist()) for key, entry in shares.items()]
 
 
 def attention_chart(flows: list[Flow]) -> Chart:
@@ -95,10 +95,10 @@ def attention_chart(flows: list[Flow]) -> Chart:
             "name": name,
             "x": [getattr(flow, field) for flow in shown],
             "y": list(range(len(shown))),
-            "marker": {"color": own},
+            "marker": {"color": entry},
             "hoverinfo": "x",
         }
-        for name, field, own in (("learned", "share", ACCENT), ("if all neighbours were equal", "even_share", MUTED))
+        for name, field, entry in (("learned", "share", ACCENT), ("if all neighbours were equal", "even_share", MUTED))
     ]
     names = [f"<b>{label(flow.node_type, 24)}</b> ← {label(flow.origin, 30)} " for flow in shown]
     rows = axis(tickvals=list(range(len(shown))), ticktext=names, autorange="reversed", showgrid=False)

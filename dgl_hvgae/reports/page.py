@@ -8,7 +8,7 @@ from plotly.offline import get_plotlyjs
 from dgl_hvgae import __version__
 from dgl_hvgae.api.summary import summarise
 from dgl_hvgae.api.trained import TrainedModel
-from dgl_hvgae.calibration.probabilities import DEFAULT_MISSING_SHARE
+from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.reports import figures, latent
 from dgl_hvgae.reports.schema import schema_diagram
@@ -45,10 +45,16 @@ def _template() -> jinja2.Template:
 def _findings(trained: TrainedModel) -> dict[str, Any]:
     data, evaluation = trained.data, trained.evaluate()
     labels = relation_labels(data.links)
-    targets = sorted(data.targets, key=lambda relation: -evaluation.relations[labels[relation]]["test_links"])
+    tested = (relation for relation in data.targets if labels[relation] in evaluation.relations)
+    targets = sorted(tested, key=lambda relation: -evaluation.relations[labels[relation]]["test_links"])
     charted = targets[:MOST_CHARTED_RELATIONS]
     flows = latent.attention_flows(trained)
-    said = {*evaluation.verdict, *(own["message"] for own in evaluation.audit or ())}
+    verdicts = (
+        evaluation.verdict
+        if len(targets) > len(charted)
+        else [evaluation.relations[labels[relation]]["verdict"]["message"] for relation in charted]
+    )
+    said = {*verdicts, *(leak["message"] for leak in evaluation.audit or ())}
     return {
         "version": __version__,
         "plotly": get_plotlyjs(),
@@ -70,7 +76,7 @@ def _findings(trained: TrainedModel) -> dict[str, Any]:
         },
         "schema": schema_diagram(data),
         "curves": figures.learning_curves(trained.history),
-        "map": latent.embedding_map(trained),
+        "map": latent.embedding_map(trained) if trained.model.has_embeddings else None,
         "attention": latent.attention_chart(flows) if flows else None,
         "suggestions": suggest(trained, charted),
         "missing_share": DEFAULT_MISSING_SHARE,

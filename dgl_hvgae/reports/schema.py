@@ -32,7 +32,7 @@ def schema_diagram(data: Dataset) -> Chart | None:
                 at = {"x": 0.58 * x[0] + 0.42 * x[1], "y": 0.58 * y[0] + 0.42 * y[1]}
                 notes.append({**at, "text": _few(names), "bgcolor": "white", "showarrow": False})
     for position, (name, (across, up)) in enumerate(places.items()):
-        own = f"<br>↻ {_few(between[name,])}" if (name,) in between else ""
+        entry = f"<br>↻ {_few(between[name,])}" if (name,) in between else ""
         box = {
             "bgcolor": "white",
             "bordercolor": colour(position),
@@ -40,7 +40,7 @@ def schema_diagram(data: Dataset) -> Chart | None:
             "borderpad": 5,
             "showarrow": False,
         }
-        notes.append({"x": across, "y": up, "text": f"<b>{label(name, 24)}</b>{own}", **box})
+        notes.append({"x": across, "y": up, "text": f"<b>{label(name, 24)}</b>{entry}", **box})
     fixed = {**HIDDEN_AXIS, "range": [-1.35, 1.35], "fixedrange": True}
     return chart(traces, min(420, 60 + 70 * len(places)), annotations=notes, xaxis=fixed, yaxis=fixed)
 

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Floats, Ints, seeded
+from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Links, merge_links
-from dgl_hvgae.graph.negatives import linked_pairs
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.scorer import Scorer, blocks
 
@@ -33,14 +33,14 @@ def _draw_links(data: Dataset, scorer: Scorer, relation: Relation, preference: P
     rng, links = seeded(seed, "draw", relation), data.links[relation]
     sources, candidates = data.shape(relation)
     counts = np.bincount(rng.choice(links.both_ways()[0], len(links)), minlength=sources)
-    loops = linked_pairs(data, relation, links.select(np.zeros(len(links), bool)))
+    never = excluded_pairs(data.keeping({relation: np.zeros(len(links), bool)}), relation)
     pools = np.minimum(2 ** np.ceil(np.log2(np.maximum(POOL_PER_LINK * counts, SMALLEST_POOL))), candidates).astype(int)
     source, target, lateness = [], [], []
     for pool in np.unique(pools[counts > 0]).tolist():
         group = np.flatnonzero((pools == pool) & (counts > 0))
         for block in blocks(len(group), 16 * pool):
             nodes = group[block]
-            best, log_odds = _candidate_pool(scorer, relation, nodes, pool, loops[nodes], preference, rng)
+            best, log_odds = _candidate_pool(scorer, relation, nodes, pool, never[nodes], preference, rng)
             # Sorting log odds plus Gumbel noise is sampling without replacement.
             order = np.argsort(-(log_odds + rng.gumbel(size=best.shape)), axis=1)
             # Twice the count, so that spares can replace a link that both of its ends drew.
@@ -78,7 +78,6 @@ def _candidate_pool(
     other_scores = scorer.pairs(relation, np.repeat(nodes, pool), others.ravel()).reshape(best.shape)
     offsets = candidates * np.arange(len(nodes))[:, None]
     is_spent = np.isin(others + offsets, (best + offsets)[best >= 0])
-    if relation.within_type:
-        is_spent |= others == nodes[:, None]
+    is_spent |= np.asarray(exclude[np.arange(len(nodes))[:, None], others].todense())
     other_odds = np.where(is_spent, -np.inf, preference(relation, other_scores) + np.log(np.diff(edges)))
     return np.hstack([best, others]), np.hstack([preference(relation, scores), other_odds])

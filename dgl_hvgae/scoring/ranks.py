@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints
-from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.candidates import can_be_missing
 from dgl_hvgae.kernels.rank_counts import SORT_FROM, count_by_scans
 from dgl_hvgae.scoring.queries import Queries
-from dgl_hvgae.scoring.scorer import Scorer, blocks
+from dgl_hvgae.scoring.scorer import Scorer, blocks, finite, not_finite
+
+NEVER_LISTED = 2**40
 
 
 class Ranks(NamedTuple):
@@ -25,36 +26,30 @@ def rank_answers(scorer: Scorer, queries: Queries, visit: Callable[[slice, Float
     """One pass over the sources. `visit(block, rows)` sees each block of scores, so that others need no second pass."""
     count = len(queries.answer)
     ranks = Ranks(np.empty(count, np.float32), np.empty(count, np.int64), np.empty(count, np.int64))
-    for block in blocks(*queries.exclude.shape):
-        rows = scorer.rows(queries.relation, queries.nodes[block], queries.exclude[block])
+    # A given split may hold out a self loop. It is no candidate, so it ranks last.
+    is_candidate = can_be_missing(queries.relation, queries.nodes[queries.query], queries.answer)
+    for block in blocks(*queries.exclude.shape) if len(queries.nodes) else ():
+        rows = scorer.rows(queries.relation, queries.nodes[block], queries.exclude[block], queries.reverse)
         rows = np.ascontiguousarray(rows, np.float32)
         starts = queries.starts[block.start : block.stop + 1]
-        own = slice(starts[0], starts[-1])
-        cells = queries.asker[own] - block.start, queries.answer[own]
-        ranks.score[own] = finite(queries.relation, rows[cells])
+        answers = slice(starts[0], starts[-1])
+        cells = queries.query[answers] - block.start, queries.answer[answers]
+        ranks.score[answers] = rows[cells]
+        finite(queries.relation, ranks.score[answers][is_candidate[answers]])
         rows[cells] = -np.inf
         if count_by_scans(rows, starts, *ranks):
-            raise _not_finite(queries.relation)
+            raise not_finite(queries.relation)
         for row in np.flatnonzero(np.diff(starts) >= SORT_FROM):
             _count_by_sorting(rows[row], slice(starts[row], starts[row + 1]), ranks)
-        rows[cells] = ranks.score[own]
+        rows[cells] = ranks.score[answers]
         if visit:
             visit(block, rows)
+    ranks.above[~is_candidate], ranks.tied[~is_candidate] = NEVER_LISTED, 0
     return ranks
 
 
-def finite(relation: Relation, scores: Floats) -> Floats:
-    if not np.isfinite(scores).all():
-        raise _not_finite(relation)
-    return scores
-
-
-def _not_finite(relation: Relation) -> TrainingError:
-    return TrainingError(f"The model's scores for '{relation}' are not finite. Train the model again.")
-
-
-def _count_by_sorting(row: Floats, own: slice, ranks: Ranks) -> None:
+def _count_by_sorting(row: Floats, answers: slice, ranks: Ranks) -> None:
     ordered = np.sort(row)
-    not_above = np.searchsorted(ordered, ranks.score[own], side="right")
-    ranks.above[own] = len(row) - not_above
-    ranks.tied[own] = not_above - np.searchsorted(ordered, ranks.score[own])
+    not_above = np.searchsorted(ordered, ranks.score[answers], side="right")
+    ranks.above[answers] = len(row) - not_above
+    ranks.tied[answers] = not_above - np.searchsorted(ordered, ranks.score[answers])

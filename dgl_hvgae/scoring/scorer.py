@@ -2,17 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.paths import Path
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.top_k import best_in_rows
 
 BLOCK_CELLS = 1 << 23  # scores held at once, whatever the number of candidates
+TYPICAL_TARGETS = 15
 IMPOSSIBLE = np.float32(-1e30)
+
+
+class Attribution(NamedTuple):
+    """Why n pairs score as they do. Every value is (n,)."""
+
+    effects: dict[str | Path, Floats]  # what each kind of evidence adds, beside a typical target of the same source
+    path_weights: dict[Path, Floats]  # how much the walks along each typed path matter
 
 
 class Scorer(ABC):
@@ -37,22 +48,45 @@ class Scorer(ABC):
     def top_k(
         self, relation: Relation, nodes: Ints, k: int, exclude: sp.csr_matrix, reverse: bool = False
     ) -> tuple[Ints, Floats]:
-        """The best candidates and their `pairs` scores, both (nodes, k), padded with -1 and -inf."""
+        """The best candidates and their `pairs` scores, both (nodes, k), padded with -1 and -inf.
+
+        The list for a smaller `k` is always the head of the list for a larger one.
+        """
         found = [
             best_in_rows(_numbers(relation, self.rows(relation, nodes[block], exclude[block], reverse)), k)
             for block in blocks(len(nodes), exclude.shape[1])
         ]
         return np.concatenate([best for best, _ in found]), np.concatenate([scores for _, scores in found])
 
+    def attribution(self, relation: Relation, source: Ints, target: Ints) -> Attribution | None:
+        """None for a model that reads no paths."""
+        return None
+
     def mistyped_pairs(self, source_type: str, source: Ints, target_type: str, target: Ints) -> Floats:
         """Scores of pairs whose types are not the relation's, which only any-pair negatives ask for."""
         return np.full(len(source), IMPOSSIBLE)
 
 
+def typical_targets(data: Dataset, relation: Relation) -> Ints:
+    """Targets at even steps from the fewest links to the most. An explanation sets a pair beside these."""
+    order = np.argsort(data.degree(relation.target_type), kind="stable")
+    return order[(2 * np.arange(TYPICAL_TARGETS) + 1) * len(order) // (2 * TYPICAL_TARGETS)]
+
+
+def finite(relation: Relation, scores: Floats) -> Floats:
+    """`scores`, unless one of them is NaN or infinite."""
+    if not np.isfinite(scores).all():
+        raise not_finite(relation)
+    return scores
+
+
+def not_finite(relation: Relation) -> TrainingError:
+    return TrainingError(f"The model's scores for '{relation}' are not finite. Train the model again.")
+
+
 def _numbers(relation: Relation, scores: Floats) -> Floats:
     """A NaN beats nothing, so it would shorten a list in silence."""
-    if np.isnan(scores.max(initial=0)):
-        raise TrainingError(f"Some scores of '{relation}' are not finite. Train the model again.")
+    finite(relation, scores.max(initial=0))
     return scores
 
 

@@ -16,6 +16,17 @@ class State(NamedTuple):
     settings: dict[str, Any]
     arrays: dict[str, Floats]
 
+    @classmethod
+    def joined(cls, settings: dict[str, Any], parts: Mapping[str, "State"]) -> "State":
+        """A state that holds the arrays of `parts`, each under its prefix."""
+        arrays = {f"{prefix}.{name}": array for prefix, part in parts.items() for name, array in part.arrays.items()}
+        return cls(settings, arrays)
+
+    def part(self, prefix: str, settings: dict[str, Any]) -> "State":
+        """The arrays that `joined` put under `prefix`, with their `settings`."""
+        names = (name for name in self.arrays if name.startswith(f"{prefix}."))
+        return State(settings, {name.removeprefix(f"{prefix}."): self.arrays[name] for name in names})
+
 
 def encode_json(value: Any) -> bytes:
     return json.dumps(value, indent=1, default=_plain).encode() + b"\n"

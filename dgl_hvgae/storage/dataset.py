@@ -1,7 +1,8 @@
 """A split dataset as three files. docs/formats.md describes them."""
 
 import json
-from dataclasses import asdict
+from collections import defaultdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pyarrow as pa
@@ -9,13 +10,15 @@ import pyarrow.parquet as pq
 import scipy.sparse as sp
 
 from dgl_hvgae.config import SplitConfig
-from dgl_hvgae.graph.arrays import Features, Floats
+from dgl_hvgae.graph.arrays import Features, Floats, Ints
 from dgl_hvgae.graph.dataset import Copy, Dataset, Split
+from dgl_hvgae.graph.events import Events
 from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.storage.codec import decode_arrays, encode_arrays, encode_json
 from dgl_hvgae.storage.folder import Files
+from dgl_hvgae.storage.migration import dataset_from_format_1
 
 DESCRIPTION, NODES, ARRAYS = "dataset.json", "nodes.parquet", "graph.safetensors"
 LINK_COLUMNS = ("source", "target", "weight", "time", "given_part")
@@ -40,32 +43,54 @@ def dataset_arrays(data: Dataset) -> dict[str, Floats]:
         else:
             arrays[f"nodes.{at}.features"] = nodes.features
     for at, (relation, links) in enumerate(data.links.items()):
-        arrays.update({f"links.{at}.{column}": getattr(links, column) for column in LINK_COLUMNS})
-        arrays[f"links.{at}.part"] = data.split.parts.get(relation)
+        for prefix, pairs, parts in (
+            (f"links.{at}", links, data.split.parts),
+            (f"negatives.{at}", links.negatives, data.split.negative_parts),
+        ):
+            if pairs is not None:
+                arrays.update({f"{prefix}.{column}": getattr(pairs, column) for column in LINK_COLUMNS})
+                arrays[f"{prefix}.part"] = parts.get(relation)
+        if links.events is not None:
+            arrays.update({f"events.{at}.{name}": column for name, column in links.events.columns().items()})
     return {name: array for name, array in arrays.items() if array is not None}
 
 
 def decode_dataset(files: Files) -> Dataset:
     described, arrays = json.loads(files[DESCRIPTION]), decode_arrays(files[ARRAYS])
-    links, parts = {}, {}
+    groups: dict[str, dict[str, Any]] = defaultdict(dict)
+    for key, array in arrays.items():
+        prefix, _, column = key.rpartition(".")
+        groups[prefix][column] = array
+    links, parts, negative_parts = {}, dict[Relation, Ints](), dict[Relation, Ints]()
     for at, entry in enumerate(described["relations"]):
         relation = Relation(*entry["relation"])
-        columns: dict[str, Any] = {column: arrays.get(f"links.{at}.{column}") for column in LINK_COLUMNS}
-        links[relation] = Links(directed=entry["directed"], **columns)
-        if f"links.{at}.part" in arrays:
-            parts[relation] = arrays[f"links.{at}.part"]
+        columns, negatives, events = (groups[f"{kind}.{at}"] for kind in ("links", "negatives", "events"))
+        for sides, stored in ((parts, columns), (negative_parts, negatives)):
+            if "part" in stored:
+                sides[relation] = stored.pop("part")
+        links[relation] = Links(
+            directed=entry["directed"],
+            **columns,
+            negatives=Links(directed=entry["directed"], **negatives) if negatives else None,
+            events=Events(**events) if events else None,
+        )
     split = described["split"]
     copies = tuple(
         Copy(Relation(*each["target"]), Relation(*each["other"]), each["mirrored"]) for each in split["copies"]
     )
-    return Dataset(
+    data = Dataset(
         _decode_nodes(described["node_types"], files[NODES], arrays),
         links,
         described["name"],
         tuple(described["notes"]),
         _relations(described["default_targets"]),
-        Split(SplitConfig(**split["config"]), _relations(split["targets"]), parts, copies),
+        Split(SplitConfig(**split["config"]), _relations(split["targets"]), parts, copies, negative_parts),
     )
+    if "cutoffs" not in split:
+        return dataset_from_format_1(data)
+    assert data.split is not None
+    cutoffs = split["cutoffs"] and tuple(split["cutoffs"])
+    return replace(data, split=replace(data.split, by_time=_relations(split["by_time"]), cutoffs=cutoffs))
 
 
 def _description(data: Dataset) -> dict[str, Any]:
@@ -90,6 +115,8 @@ def _description(data: Dataset) -> dict[str, Any]:
             "config": asdict(data.split.config),
             "targets": data.split.targets,
             "copies": [copy._asdict() for copy in data.split.copies],
+            "by_time": data.split.by_time,
+            "cutoffs": data.split.cutoffs,
         },
     }
 

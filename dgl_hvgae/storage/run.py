@@ -19,7 +19,7 @@ class Run(NamedTuple):
     state: State
     history: list[dict[str, float | str]]
     facts: dict[str, float | str]
-    calibration: dict[str, Any]
+    calibration: dict[str, Any] | None
 
 
 def encode_run(run: Run) -> Files:
@@ -36,4 +36,8 @@ def decode_run(files: Files) -> Run:
     record = json.loads(files[RECORD])
     state = State(json.loads(files[SETTINGS]), decode_arrays(files[WEIGHTS]))
     config = TrainConfig(**record["config"])
-    return Run(decode_dataset(files), config, state, record["history"], record["facts"], record["calibration"])
+    data, calibration = decode_dataset(files), record["calibration"]
+    # Format 1 calibrated a split by time as if it were random. Such a run is calibrated again when it is asked.
+    if data.split and data.split.by_time and "by_time" not in calibration["relations"][0]:
+        calibration = None
+    return Run(data, config, state, record["history"], record["facts"], calibration)

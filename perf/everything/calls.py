@@ -32,7 +32,7 @@ def time_model(folder: Path, name: str) -> Stopwatch:
     watch.time("save", lambda: trained.save(run, force=True))
     watch.time("load_model", lambda: hv.load_model(run))
     watch.time("load, predict one", lambda: hv.load_model(run).predict(BUYS, TOP_K, sources=source))
-    _ = trained.scorer, trained.held_out_scorer  # built once, as in the line above, and kept for all below
+    _ = trained.scorer, trained.fitted.held_out_scorer  # built once, as in the line above, and kept for all below
     everyone = len(data.nodes[BUYS.source_type]) * len(data.targets)
     watch.time("evaluate, ranking", lambda: trained.evaluate(baselines=False, audit=False, sources=everyone))
     if name == DEFAULT_MODEL:  # the baselines and the audit cost the same for every model

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dgl_hvgae as hv
-from dgl_hvgae.api.doubtful import FOLDS, link_folds
+from dgl_hvgae.api.known_pairs import FOLDS, KnownPairs, draw_folds
 from dgl_hvgae.graph.links import merge_links
 from dgl_hvgae.graph.schema import Relation
 from perf.doubtful import detection, plant
@@ -25,7 +25,7 @@ def test_planted_links_come_first_even_with_a_mirror_that_repeats_them():
     assert list(listed["rank"]) == list(range(1, len(links) + 1)) and listed.score.is_monotonic_increasing
     assert detection(data, LIKES, wrong, listed)["auc"] > 0.9
 
-    blind = model.without_links(LIKES, link_folds(data, LIKES) == 0).data
+    blind = KnownPairs(model, LIKES).hiding(0).data
     assert (blind.adjacency(LIKES) != blind.adjacency(LIKED_BY).T).nnz == 0
     assert len(blind.links[LIKES]) == pytest.approx(len(links) * (1 - 1 / FOLDS), abs=5)
 
@@ -46,7 +46,7 @@ def test_no_fold_takes_all_links_of_a_node(relation):
     ring = np.arange(500)
     data = dataset({"user": 500, "item": 500}, {LIKES: (np.tile(ring, 2), np.append(ring, np.roll(ring, 1)))})
     data = data if relation == LIKES else dataset({"user": 500}, {FOLLOWS: (ring, np.roll(ring, 1))})
-    folds = link_folds(data, relation)
+    folds = draw_folds(data, relation, data.links[relation])
     for fold in range(FOLDS):
         assert all(data.keeping({relation: folds != fold}).degree(end).min() == 1 for end in relation.ends())
 

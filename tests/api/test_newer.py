@@ -40,8 +40,9 @@ def test_a_new_node_gets_suggestions_from_its_group():
 
 def test_what_the_model_needs_is_asked_for_and_the_rest_is_left_out(planted_model):
     data = planted()
-    with pytest.raises(InputError, match="lacks the relation 'item:tagged:tag'"):
-        planted_model.with_data(replace(data, links={key: data.links[key] for key in (LIKES, FOLLOWS)}))
+    lacking = planted_model.with_data(replace(data, links={key: data.links[key] for key in (LIKES, FOLLOWS)}))
+    assert not len(lacking.data.links[TAGGED]) and "no links of 'item:tagged:tag'" in lacking.data.notes[-1]
+    assert len(lacking.predict("likes", 3)) == 3 * 120
     with pytest.raises(InputError, match="attributes of 'item'"):
         planted_model.with_data(planted(attributes=False))
     with pytest.raises(InputError, match="not encoded"):
@@ -57,3 +58,21 @@ def test_a_relation_keeps_the_direction_it_was_trained_with():
     assert (links.directed, list(links.source), list(links.target)) == (False, [0, 1], [1, 2])
     links = aligned(both_ways, one_more).links[FOLLOWS]
     assert (links.directed, list(links.source), list(links.target)) == (True, [0, 1], [1, 0])
+
+
+def test_new_rows_alone_are_refused_but_a_graph_of_other_nodes_is_not():
+    def table(users, items, prefix=""):
+        ends = {"source": [f"{prefix}user{at}" for at in users], "target": [f"{prefix}item{at}" for at in items]}
+        return pd.DataFrame({"source_type": "user", "relation": "likes", "target_type": "item", **ends})
+
+    users, items = planted().links[LIKES].ends()
+    model = hv.fit(table(users, items), "rp3beta")
+    for additions in (
+        table([999] * 3, [1, 7, 13]),
+        table(users[:300] + 1000, items[:300]),
+        table(users[:9], items[:9]),
+    ):
+        with pytest.raises(InputError, match="new rows alone"):
+            model.with_data(additions)
+    assert len(model.with_data(table(users[:200], items[:200], "other ")).predict(top_k=1))
+    assert len(model.with_data(table(users[:400], items[:400])).predict(top_k=1))

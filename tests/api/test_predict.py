@@ -59,10 +59,15 @@ def test_pairs_are_ranked_within_their_source_and_repeats_stay(planted_model):
     assert list(planted_model.predict_pairs("likes", asked)["rank"]) == [2, 1, 1, 2]
 
 
-def test_a_known_pair_is_scored_with_a_warning(planted_model):
-    with pytest.warns(hv.HvgaeWarning, match="Known links among the pairs: 1"):
-        scored = planted_model.predict_pairs("likes", [min(known(planted_model.data, LIKES))])
-    assert np.isfinite(scored[FIGURES]).all(axis=None)
+def test_a_known_pair_is_marked_and_scored_as_explain_and_doubtful_score_it(planted_model):
+    hidden = planted_model.doubtful("likes", 10**6)[::100]
+    new = planted_model.predict("likes", 1)[:5]
+    asked = pd.concat([hidden, new]).sample(frac=1, random_state=0)
+    scored = planted_model.predict_pairs("likes", asked)
+    assert list(scored.known) == [pair in set(pairs_of(hidden)) for pair in pairs_of(asked)]
+    assert scored[FIGURES].to_numpy() == pytest.approx(asked[FIGURES].to_numpy(), rel=1e-4, abs=1e-6)
+    first = hidden.iloc[0]
+    assert planted_model.explain("likes", first.source, first.target).probability == pytest.approx(first.probability)
 
 
 def test_blocks_are_bounded_and_change_nothing(planted_model, monkeypatch):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
 
+from dgl_hvgae.config import SplitConfig
 from dgl_hvgae.errors import InputError, TrainingError
 from dgl_hvgae.evaluation import evaluate
 from dgl_hvgae.graph.links import Part
@@ -41,8 +43,8 @@ def dense_figures(data, relation, table):
     known, test = data.adjacency(relation).toarray() > 0, np.zeros(table.shape, bool)
     test[data.held_out(relation, Part.TEST).both_ways()[:2]] = True
     if relation.within_type:
-        known |= known.T | np.eye(len(known), dtype=bool)
-        known &= ~test.T  # the reverse of a test link is not known to be ruled out
+        known |= np.eye(len(known), dtype=bool)
+        test &= ~(data.training.adjacency(relation).T.toarray() > 0)  # return links have a row of their own
     ndcg, ranks = [], []
     for source in np.flatnonzero(test.any(axis=1)):
         listed = test[source] | ~known[source]
@@ -80,12 +82,16 @@ def test_a_link_tied_with_nine_negatives_has_rank_five_and_a_half(answer):
     assert (figures["auc"], figures["hits@1"], figures["mrr"]) == (0.5, 0, pytest.approx(1 / 5.5))
 
 
-def test_recall_and_unseen_links_by_hand():
+@pytest.mark.parametrize(
+    ("kind", "recall", "mrr"), [("random", 1 / 2, (1 + 1 / 27) / 2), ("given", 2 / 3, (2 + 1 / 27) / 3)]
+)
+def test_recall_by_hand_where_only_a_given_split_counts_unseen_links(kind, recall, mrr):
     training = [(0, 0), (1, 2), (1, 30)]
     data = given_split({"user": 2, "item": 40}, training, [(0, 1)], [(0, 2), (0, 30), (0, 3)])
+    data = replace(data, split=replace(data.split, config=SplitConfig(kind)))
     figures = cheap(data, -np.tile(np.arange(40), (2, 1))).relations["likes"]
-    assert (figures["test_links"], figures["unseen_links"], figures["recall@20"]) == (3, 1, 0.5)
-    assert figures["mrr"] == pytest.approx((1 + 1 / 27) / 2)
+    assert (figures["test_links"], figures["unseen_links"], figures["recall@20"]) == (3, 1, recall)
+    assert figures["mrr"] == pytest.approx(mrr)
     assert [(row["degree"], row["links"], row["recall@20"]) for row in figures["by_degree"]] == [
         ("1-2", 2, 0.5),
         ("unseen", 1, 1),
@@ -106,8 +112,8 @@ def test_a_sample_of_sources_is_stated_and_its_interval_holds_the_whole():
 def test_degree_matched_negatives_take_away_what_popularity_gains():
     data = split_dataset(latent_graph()[0])
     popularity = np.tile(data.training.degree("item"), (500, 1))
-    assert cheap(data, popularity).overall["auc"] > 0.65
-    assert cheap(data, popularity, negatives="degree").overall["auc"] == pytest.approx(0.5, abs=0.02)
+    assert cheap(data, popularity, negatives="typed").overall["auc"] > 0.65
+    assert cheap(data, popularity).overall["auc"] == pytest.approx(0.5, abs=0.02)
 
 
 def test_any_pair_negatives_flatter_a_scorer_that_knows_only_types():

@@ -11,7 +11,7 @@ from dgl_hvgae.calibration.probabilities import calibrate
 from dgl_hvgae.config import SPLIT_KINDS, SplitConfig
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation import evaluate
-from dgl_hvgae.graph.negatives import linked_pairs
+from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.scoring.generation import draw_dataset
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
@@ -41,7 +41,7 @@ def test_figures_and_probabilities_are_finite(kind, users, items, count, seed):
         drawn = draw_dataset(data, scorer, data.targets, calibration.preference)
         for relation in data.targets:
             assert 0 < len(drawn.links[relation]) <= len(data.links[relation])
-            scores = scorer.rows(relation, np.arange(users), linked_pairs(data, relation))
+            scores = scorer.rows(relation, np.arange(users), excluded_pairs(data, relation))
             context = calibration.context(relation, data, scorer, np.arange(users))
             probability = calibration.probability(relation, scores, context)
             assert np.all((probability >= 0) & (probability <= 1))

@@ -8,12 +8,12 @@ import pytest
 import scipy.sparse as sp
 
 import dgl_hvgae as hv
+from dgl_hvgae.api.known_pairs import draw_folds
 from dgl_hvgae.explanation.trails import Trails
 from dgl_hvgae.explanation.wording import Wording, feature_names
-from dgl_hvgae.graph.arrays import pair_keys
 from dgl_hvgae.graph.nodes import Nodes
-from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
-from dgl_hvgae.models.evidence.paths import BUNDLE, paths_for, similar_path, steps_for
+from dgl_hvgae.graph.paths import BUNDLE, paths_for, similar_path, steps_for
+from dgl_hvgae.models.step_matrices import StepMatrices
 from perf.reasons import path_links, score_drops
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
@@ -75,14 +75,15 @@ def test_a_known_link_is_explained_without_itself(model, relation):
     ends = links.source[at], links.target[at]
     ids = [f"{node_type}{end.item()}" for node_type, end in zip(relation.ends(), ends, strict=True)]
     found = model.explain(relation, *(ids if links.directed else ids[::-1]))
-    rest = model.data.keeping({relation: pair_keys(links.source, links.target) != pair_keys(*ends)})
+    folds = draw_folds(model.data, relation, links)
+    rest = model.data.keeping({relation: folds != folds[at]})
     assert found.known and found.score == pytest.approx(model.model.scorer(rest).pairs(relation, *ends)[0])
 
 
 def test_a_node_without_links_gets_a_reason_but_no_path(model):
     links = model.data.links
-    lonely = model.without_links(LIKES, links[LIKES].source == 0)
-    lonely = lonely.without_links(FOLLOWS, links[FOLLOWS].source == 0)
+    kept = {LIKES: links[LIKES].source != 0, FOLLOWS: links[FOLLOWS].source != 0}
+    lonely = model.with_data(model.data.keeping(kept))
     row = lonely.predict("likes", 1, sources="user0", why=True).iloc[0]
     assert row.why == "no supporting path; mostly numbers of links"
     found = lonely.explain("likes", "user0", row.target)
@@ -90,7 +91,7 @@ def test_a_node_without_links_gets_a_reason_but_no_path(model):
 
 
 def named_paths(data, relation, path, source, target):
-    trails = Trails(EvidenceGraph(data, Attributes(data, {})), relation, steps_for(data, relation, ())[0])
+    trails = Trails(StepMatrices(data), relation, steps_for(data, relation, ())[0])
     found = trails.strongest(path, np.array([source]), np.array([target]), 9)
     return [Wording(data, relation, {}).path(path, trail) for _, trail in found]
 

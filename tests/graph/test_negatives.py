@@ -17,6 +17,10 @@ def unordered(source, target):
     return {frozenset(pair) for pair in zip(source.tolist(), target.tolist(), strict=True)}
 
 
+def both_sides(data, relation):
+    return [typed_negatives(data, relation, part) for part in (Part.VALIDATION, Part.TEST)]
+
+
 def corrupted(data, relation, kind):
     links = data.held_out(relation, Part.TEST)
     return getattr(Negatives(HeldOut(data, Part.TEST)), kind)(relation, links.source, links.target)
@@ -24,23 +28,26 @@ def corrupted(data, relation, kind):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("directed", [False, True])
-def test_in_a_dense_graph_no_negative_is_a_link_in_either_direction(seed, directed):
+def test_in_a_dense_graph_no_negative_is_a_link(seed, directed):
+    def as_set(source, target):
+        return set(zip(source.tolist(), target.tolist(), strict=True)) if directed else unordered(source, target)
+
     data = split_dataset(dataset({"user": 30}, {FOLLOWS: random_pairs(30, 30, 170, seed)}, directed=directed))
-    real = unordered(data.links[FOLLOWS].source, data.links[FOLLOWS].target)
-    validation, test = (unordered(*pairs) for pairs in typed_negatives(data, FOLLOWS).values())
+    real = as_set(*data.links[FOLLOWS].ends())
+    validation, test = (as_set(*pairs) for pairs in both_sides(data, FOLLOWS))
     assert len(test) == len(data.held_out(FOLLOWS, Part.TEST))
     assert not validation & test
     anywhere = Negatives(HeldOut(data, Part.TEST)).any(FOLLOWS, 100)["user", "user"]
-    others = [unordered(*pairs) for pairs in (anywhere, *(corrupted(data, FOLLOWS, k) for k in ("degree", "hard")))]
+    others = [as_set(*pairs) for pairs in (anywhere, *(corrupted(data, FOLLOWS, k) for k in ("degree", "hard")))]
     for negatives in (validation, test, *others):
         assert negatives and not negatives & real
-        assert all(len(pair) == 2 for pair in negatives)
+        assert all(len(set(pair)) == 2 for pair in negatives)
 
 
 @pytest.mark.parametrize(("users", "items"), [(50, 5), (5, 50)])
 def test_each_end_of_a_negative_has_the_relations_type(users, items):
     data = split_dataset(dataset({"user": users, "item": items}, {LIKES: random_pairs(users, items, 100)}))
-    drawn = [*typed_negatives(data, LIKES).values(), *(corrupted(data, LIKES, kind) for kind in ("degree", "hard"))]
+    drawn = [*both_sides(data, LIKES), *(corrupted(data, LIKES, kind) for kind in ("degree", "hard"))]
     source, target = (np.concatenate(ends) for ends in zip(*drawn, strict=True))
     assert len(source) == 35
     assert min(source.min(), target.min()) >= 0
@@ -49,7 +56,7 @@ def test_each_end_of_a_negative_has_the_relations_type(users, items):
 
 def test_a_complete_relation_has_no_negatives():
     data = split_dataset(dataset({"user": 6, "item": 5}, {LIKES: random_pairs(6, 5, 30)}))
-    assert [len(source) for source, _ in typed_negatives(data, LIKES).values()] == [0, 0]
+    assert [len(source) for source, _ in both_sides(data, LIKES)] == [0, 0]
     assert len(corrupted(data, LIKES, "hard")[0]) == 0
 
 

@@ -94,7 +94,7 @@ def test_the_split_does_not_depend_on_the_hash_seed():
         "from tests.graphs import planted\n"
         "for kind in ('random', 'cold-source'):\n"
         "    data = split_dataset(planted(), SplitConfig(kind, seed=1))\n"
-        "    print([(data.split.parts[own].tolist(), typed_negatives(data, own)) for own in data.targets])"
+        "    print([(data.split.parts[own].tolist(), typed_negatives(data, own, 2)) for own in data.targets])"
     )
     root = Path(__file__).parents[2]
     first, second = (
@@ -166,11 +166,17 @@ def test_derived_features_hold_no_held_out_link():
 
 
 @settings(max_examples=120, deadline=None, derandomize=True)
-@given(st.sampled_from(SPLIT_KINDS), st.integers(0, 999), st.integers(4, 150), st.booleans(), st.booleans())
+@given(
+    st.sampled_from([kind for kind in SPLIT_KINDS if kind != "given"]),
+    st.integers(0, 999),
+    st.integers(4, 150),
+    st.booleans(),
+    st.booleans(),
+)
 def test_no_copy_of_a_held_out_link_is_trained_on(kind, seed, count, directed, all_targets):
     rng, echo = np.random.default_rng(seed), Relation("user", "followed_by", "user")
     source, target = rng.integers(16, size=(2, count))
-    columns = {"time": rng.integers(30, size=count), "given_part": rng.choice(3, count, p=[0.7, 0.1, 0.2])}
+    columns = {"time": rng.integers(30, size=count)}
     edges = {FOLLOWS: (source, target), echo: (target, source), LIKES: rng.integers(16, size=(2, count))}
     data = dataset(SIZES, edges, directed=directed, **columns)
     try:
@@ -178,7 +184,7 @@ def test_no_copy_of_a_held_out_link_is_trained_on(kind, seed, count, directed, a
     except InputError:
         assume(False)
     assume(FOLLOWS in data.targets)
-    hidden = held_out(data, FOLLOWS) | held_out(data, FOLLOWS, flip=True)
-    assert not hidden & (pairs(data.training.links[FOLLOWS]) | pairs(data.training.links[echo]))
+    hidden = held_out(data, FOLLOWS) | held_out(data, FOLLOWS, flip=not directed)
+    assert not hidden & (pairs(data.training.links[FOLLOWS]) | pairs(data.training.links[echo], flip=True))
     assert all(source != target for source, target in hidden)
     assert all(min(counts(data, relation)[:3]) > 0 for relation in data.targets)

@@ -14,7 +14,7 @@ from tests.graphs import LIKES, TAGGED, dataset, planted, random_pairs
 
 SHORT_WALKS = {"options": {"length": 20, "dimensions": 16, "window": 3}, "epochs": 3}
 SETTINGS = {"node2vec": SHORT_WALKS, "deepwalk": SHORT_WALKS, "han": {"epochs": 25}, "evidence": {"epochs": 5}}
-pytestmark = pytest.mark.filterwarnings("ignore:Known links among the pairs")
+pytestmark = pytest.mark.filterwarnings("ignore::dgl_hvgae.HvgaeWarning")
 
 
 def fit(model):
@@ -35,7 +35,8 @@ def every_pair(users, items):
 
 
 def test_planted_links_are_recovered(trained):
-    assert figures(trained)["auc"] > 0.75
+    auc = figures(trained)["auc"]
+    assert auc == pytest.approx(0.5, abs=0.05) if trained.config.model == "popularity" else auc > 0.75
 
 
 def test_the_same_seed_gives_the_same_result(trained):
@@ -67,6 +68,8 @@ def test_one_source_gets_its_list_from_the_batch(trained):
 
 
 def test_a_node_that_training_never_saw_is_embedded(trained):
+    if not trained.model.has_embeddings:
+        pytest.skip("This model has no embeddings.")
     data = replace(trained.data, split=None)
     kept = {name: np.arange(len(nodes)) > 0 for name, nodes in data.nodes.items()}
     rows = {name: np.append(-1, np.arange(2, len(nodes))) for name, nodes in data.nodes.items()}
@@ -82,6 +85,8 @@ def test_a_node_that_training_never_saw_is_embedded(trained):
 )
 def test_a_nan_in_the_weights_never_becomes_a_result(trained, ask):
     settings, arrays = trained.model.state()
+    if not any(array.size for array in arrays.values()):
+        pytest.skip("This model has no weights.")
     spoilt = {name: np.full_like(own, np.nan) if own.dtype.kind == "f" else own for name, own in arrays.items()}
     calibration = trained.calibration.to_dict()
     with pytest.raises(hv.HvgaeError, match="finite"):
@@ -96,8 +101,14 @@ def test_unlinked_nodes_and_huge_or_constant_features_give_finite_results(model)
     features = {"item": np.float32(np.c_[1e6 * rng.normal(3, size=(13, 2)), np.full(13, 7)])}
     edges = {LIKES: random_pairs(15, 12, 60), TAGGED: random_pairs(12, 3, 10)}
     trained = hv.fit(dataset({"user": 16, "item": 13, "tag": 4, "a.b": 2}, edges, features), model, epochs=2)
-    embeddings = trained.model.embed(trained.data)
-    assert {name: len(own.mean) for name, own in embeddings.items()} == {"user": 16, "item": 13, "tag": 4, "a.b": 2}
-    assert all(np.isfinite(own).all() for own in embeddings.values())
+    if trained.model.has_embeddings:
+        embeddings = trained.model.embed(trained.data)
+        assert {name: len(each.mean) for name, each in embeddings.items()} == {
+            "user": 16,
+            "item": 13,
+            "tag": 4,
+            "a.b": 2,
+        }
+        assert all(np.isfinite(each).all() for each in embeddings.values())
     assert np.isfinite([row["loss"] for row in trained.history]).all()
     assert np.isfinite(trained.predict_pairs(LIKES, every_pair(16, 13))[["score", "probability"]]).all(axis=None)

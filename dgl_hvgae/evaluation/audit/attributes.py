@@ -6,9 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.evaluation.audit.suspect import FEWEST_CASES, Suspect, bounded_product, links_from
-from dgl_hvgae.evaluation.baselines.attributes import row_products, unit_rows
-from dgl_hvgae.evaluation.baselines.product import dense
 from dgl_hvgae.graph.arrays import Features, Floats, Ints
+from dgl_hvgae.scoring.product import dense, row_products, unit_rows
 from dgl_hvgae.scoring.scorer import blocks
 
 MOST_NODES = 1000
@@ -22,30 +21,31 @@ ROUNDING = 1e-4
 def averaged_attributes(suspect: Suspect) -> Iterator[str]:
     """A node's attributes are the mean, sum or union of its neighbours'."""
     data = suspect.data
-    for own_type, other_type, reverse in suspect.ends():
-        own, other = data.nodes[own_type].features, data.features(other_type)
-        if own is None or other is None or own.shape[1] != other.shape[1]:
+    for node_type, other_type, reverse in suspect.ends():
+        features, other = data.nodes[node_type].features, data.features(other_type)
+        if features is None or other is None or features.shape[1] != other.shape[1]:
             continue
-        everything, training = (links_from(seen, suspect.relation, reverse) for seen in (data, data.training))
+        everything, training = (links_from(seen, suspect.relation, reverse) for seen in (data, data.before_test))
         kept = training.getnnz(axis=1)
         nodes = np.flatnonzero((everything.getnnz(axis=1) > kept) & (kept > 0))[:MOST_NODES]
         with_all, with_training = (
-            1 - row_products(unit_rows(own[nodes]), unit_rows(links[nodes] @ other)) for links in (everything, training)
+            1 - row_products(unit_rows(features[nodes]), unit_rows(links[nodes] @ other))
+            for links in (everything, training)
         )
         telling = with_training > ROUNDING
         explained = (with_all < 1 - AVERAGE_COSINE) & (with_all < AVERAGE_REMAINDER * with_training)
         if telling.sum() >= 2 * FEWEST_CASES and explained[telling].mean() >= 0.5:
             yield (
-                f"The attributes of '{own_type}' were built from all of its '{other_type}' neighbours, held-out ones "
+                f"The attributes of '{node_type}' were built from all of its '{other_type}' neighbours, held-out ones "
                 f"included, so the figures of '{suspect.label}' are too high. Derive them from training links only."
             )
 
 
 def naming_attributes(suspect: Suspect) -> Iterator[str]:
     """An attribute stands for one neighbour, as a film's director column does for the relation to its director."""
-    training = suspect.data.training
-    for own_type, other_type, reverse in suspect.ends():
-        features = training.nodes[own_type].features
+    training = suspect.data.before_test
+    for node_type, other_type, reverse in suspect.ends():
+        features = training.nodes[node_type].features
         if features is None:
             continue
         has = _rare_attributes(features)
@@ -57,7 +57,7 @@ def naming_attributes(suspect: Suspect) -> Iterator[str]:
         together.eliminate_zeros()
         if share := suspect.given_away(*((together.T.tocsr(), has.T) if reverse else (has, together))):
             yield (
-                f"Attributes of '{own_type}' name its '{other_type}', and give away {share:.0%} of the test links of "
+                f"Attributes of '{node_type}' name its '{other_type}', and give away {share:.0%} of the test links of "
                 f"'{suspect.label}'. Leave out the column that they come from."
             )
 
@@ -65,11 +65,11 @@ def naming_attributes(suspect: Suspect) -> Iterator[str]:
 def counting_attribute(suspect: Suspect) -> Iterator[str]:
     """An attribute is fixed by the node's number of links, and so tells which nodes have lost one."""
     data = suspect.data
-    for own_type, _, reverse in suspect.ends():
-        features = data.nodes[own_type].features
+    for node_type, _, reverse in suspect.ends():
+        features = data.nodes[node_type].features
         if features is None:
             continue
-        degrees = [links_from(seen, suspect.relation, reverse).getnnz(axis=1) for seen in (data, data.training)]
+        degrees = [links_from(seen, suspect.relation, reverse).getnnz(axis=1) for seen in (data, data.before_test)]
         if len(degrees[0]) - len(np.unique(degrees[0])) < 4 * FEWEST_CASES:
             continue  # with few nodes of equal degree, every attribute is a function of it
         filled = np.flatnonzero(np.ravel((features != 0).sum(axis=0)) > features.shape[0] / 2)
@@ -79,7 +79,7 @@ def counting_attribute(suspect: Suspect) -> Iterator[str]:
             is_count = (with_all < COUNT_REMAINDER * with_training) & (with_training > 1e-9 * columns.var(axis=0))
             if (is_count & (np.ptp(columns, axis=0) > 0)).any():
                 yield (
-                    f"An attribute of '{own_type}' counts its links in '{suspect.label}', held-out ones included, "
+                    f"An attribute of '{node_type}' counts its links in '{suspect.label}', held-out ones included, "
                     f"so it shows which nodes lack one. Leave out that column."
                 )
                 break

@@ -14,9 +14,9 @@ TWIN_PRECISION, TWIN_COVERAGE = 0.6, 0.01
 
 
 def duplicate_nodes(suspect: Suspect) -> Iterator[str]:
-    links = links_from(suspect.data.training, suspect.relation, reverse=False)
-    for own_type, _, reverse in suspect.ends():
-        nodes = suspect.data.nodes[own_type]
+    links = links_from(suspect.data.before_test, suspect.relation, reverse=False)
+    for node_type, _, reverse in suspect.ends():
+        nodes = suspect.data.nodes[node_type]
         for likeness, groups in _groupings(nodes):
             sizes = np.bincount(groups)
             twins = np.flatnonzero((sizes[groups] > 1) & (sizes[groups] <= MOST_TWINS))
@@ -26,7 +26,7 @@ def duplicate_nodes(suspect: Suspect) -> Iterator[str]:
             if share := suspect.given_away(*rule, TWIN_PRECISION, TWIN_COVERAGE):
                 first, second = nodes.ids.take(np.flatnonzero(groups == groups[twins[0]])[:2]).to_pylist()
                 yield (
-                    f"{len(twins) - len(np.unique(groups[twins]))} nodes of '{own_type}' repeat the {likeness} of "
+                    f"{len(twins) - len(np.unique(groups[twins]))} nodes of '{node_type}' repeat the {likeness} of "
                     f"another, as {second!r} does of {first!r}. {share:.1%} of the test links of '{suspect.label}' "
                     f"are training links of such a twin. Merge them."
                 )

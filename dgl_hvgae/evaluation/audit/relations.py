@@ -24,7 +24,7 @@ def covering_relation(suspect: Suspect) -> Iterator[str]:
     test = np.unique(oriented_keys(relation, data.held_out(relation, Part.TEST)))
     shares = {
         other: len(np.unique(found[found >= 0])) / len(test)
-        for other, links in data.training.links.items()
+        for other, links in data.before_test.links.items()
         if other != relation and set(other.ends()) == set(relation.ends())
         for found in [find_sorted(test, oriented_keys(other, links))]
     }
@@ -38,7 +38,7 @@ def covering_relation(suspect: Suspect) -> Iterator[str]:
 
 def revealing_path(suspect: Suspect) -> Iterator[str]:
     """Such as co-authors, where the papers that made them co-authors are in the graph."""
-    training, relation = suspect.data.training, suspect.relation
+    training, relation = suspect.data.before_test, suspect.relation
     steps = [
         (other, reverse)
         for other in training.links

@@ -47,10 +47,10 @@ class Suspect:
         named = bounded_product(left[self.queries.nodes], right)
         if named is None:
             return 0.0
-        asker, target = (named.astype(bool) > self.queries.exclude).nonzero()
-        hits = np.count_nonzero(self.queries.is_answer(asker, target))
+        query, target = (named.astype(bool) > self.queries.exclude).nonzero()
+        hits = np.count_nonzero(self.queries.is_answer(query, target))
         share = hits / len(self.queries.answer)
-        return share if hits >= max(FEWEST_CASES, precision * len(asker)) and share >= coverage else 0.0
+        return share if hits >= max(FEWEST_CASES, precision * len(query)) and share >= coverage else 0.0
 
 
 def bounded_product(left: sp.csr_matrix, right: sp.csr_matrix) -> sp.csr_matrix | None:

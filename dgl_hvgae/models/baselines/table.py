@@ -18,6 +18,8 @@ from dgl_hvgae.storage.codec import State
 class TableModel(Model):
     """Links that it was not trained on do not change it, and a new node gets its type's mean."""
 
+    reads_links = False
+
     codes: dict[str, Floats]
     operator: str
     weights: Floats
@@ -29,11 +31,14 @@ class TableModel(Model):
         return as_points(self.codes)
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
-        padded = {name: np.vstack([own, own.sum(axis=0) / max(len(own), 1)]) for name, own in self.codes.items()}
-        return replace(self, codes={name: own[trained_rows[name]] for name, own in padded.items()})
+        padded = {
+            name: np.vstack([vectors, vectors.sum(axis=0) / max(len(vectors), 1)])
+            for name, vectors in self.codes.items()
+        }
+        return replace(self, codes={name: vectors[trained_rows[name]] for name, vectors in padded.items()})
 
     def state(self) -> State:
-        arrays = {f"codes.{position}": own for position, own in enumerate(self.codes.values())}
+        arrays = {f"codes.{position}": vectors for position, vectors in enumerate(self.codes.values())}
         return State({"node_types": list(self.codes), "operator": self.operator}, {**arrays, "weights": self.weights})
 
     @classmethod

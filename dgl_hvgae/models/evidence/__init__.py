@@ -1,1 +1,1 @@
-"""The default model: a variational encoder, and a decoder that also sees the evidence between two nodes."""
+"""The default model: a retriever proposes candidates, and a reranker weighs named blocks of evidence about them."""

@@ -1,18 +1,16 @@
 """Node attributes in the two forms that the model reads: a short dense code, and sparse columns to walk through."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
 from dgl_hvgae.graph.arrays import Features, Floats
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.models.linear import leading_directions
 
 CODE_WIDTH = 128
 WORD_DENSITY = 0.3  # a column that more nodes have says little about any two of them
-SMOOTHING_ROUNDS = (0, 2, 6)
 
 
 class AttributeCoder(NamedTuple):
@@ -58,14 +56,6 @@ class AttributeCoder(NamedTuple):
         return sp.hstack([self.words(features), sp.csr_matrix(others)], format="csr", dtype=np.float32)
 
 
-def leading_directions(matrix: sp.csr_matrix, count: int, mean: Floats) -> Floats:
-    """An orthonormal basis near the first right singular vectors of `matrix - mean`, which is never made dense."""
-    basis = np.random.default_rng(0).standard_normal((len(mean), min(count, len(mean))), np.float32)
-    for _ in range(4):
-        basis = torch.linalg.qr(torch.from_numpy(matrix.T @ (matrix @ basis - mean @ basis)))[0].contiguous().numpy()
-    return basis
-
-
 def unit_rows(values: Floats) -> Floats:
     return (values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12)).astype(np.float32, copy=False)
 
@@ -76,26 +66,3 @@ def fit_coders(data: Dataset) -> dict[str, AttributeCoder]:
         for node_type, nodes in data.nodes.items()
         if nodes.features is not None and nodes.features.shape[1]
     }
-
-
-def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floats]:
-    """(N, len(SMOOTHING_ROUNDS), width) for every type: all types' codes side by side, mixed along the links."""
-    sizes = [len(nodes) for nodes in data.nodes.values()]
-    first = dict(zip(data.nodes, np.cumsum([0, *sizes]), strict=False))
-    state = np.zeros((sum(sizes), sum(code.shape[1] for code in codes.values())), np.float32)
-    column = 0
-    for node_type, code in codes.items():
-        state[first[node_type] : first[node_type] + len(code), column : column + code.shape[1]] = code
-        column += code.shape[1]
-    source = np.concatenate([links.source + first[relation.source_type] for relation, links in data.links.items()])
-    target = np.concatenate([links.target + first[relation.target_type] for relation, links in data.links.items()])
-    mixing = sp.csr_matrix((np.ones(len(source), np.float32), (source, target)), shape=(len(state), len(state)))
-    mixing = (mixing + mixing.T + sp.identity(len(state), np.float32)).sign()
-    damping = sp.diags(mixing.getnnz(axis=1).astype(np.float32) ** -0.5)
-    mixing = damping @ mixing @ damping
-    stacked = np.empty((len(state), len(SMOOTHING_ROUNDS), state.shape[1]), np.float32)
-    for rounds in range(SMOOTHING_ROUNDS[-1] + 1):
-        state = mixing @ state if rounds else state
-        if rounds in SMOOTHING_ROUNDS:
-            stacked[:, SMOOTHING_ROUNDS.index(rounds)] = unit_rows(state)
-    return {node_type: stacked[first[node_type] :][:size] for node_type, size in zip(data.nodes, sizes, strict=True)}

@@ -1,24 +1,23 @@
 """The trained default model."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-import torch
 
 from dgl_hvgae.config import with_options
-from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.errors import InputError, StorageError
+from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.models.autoencoder.model import AutoencoderModel
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
+from dgl_hvgae.models.evidence.blocks import BLOCKS, Block
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
-from dgl_hvgae.models.evidence.head import Head
+from dgl_hvgae.models.evidence.migration import from_format_1
+from dgl_hvgae.models.evidence.reranker import Reranker
 from dgl_hvgae.models.evidence.scorer import EvidenceScorer
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
-from dgl_hvgae.scoring.inner_product import InnerProductScorer
+from dgl_hvgae.models.step_matrices import StepMatrices
 from dgl_hvgae.storage.codec import State
 
 
@@ -26,60 +25,74 @@ from dgl_hvgae.storage.codec import State
 class EvidenceModel(Model):
     settings: EvidenceSettings
     coders: Mapping[str, AttributeCoder]
-    encoder: Model | None
-    heads: tuple[Head, ...]
+    blocks: Mapping[str, Block]
+    rerankers: tuple[Reranker, ...]
 
     def scorer(self, data: Dataset) -> EvidenceScorer:
-        attributes = Attributes(data, self.coders)
-        latent = self.encoder.scorer(attributes.coded(data)) if self.encoder else None
-        assert latent is None or isinstance(latent, InnerProductScorer)
-        heads = {relation: head for head in self.heads for relation in head.relations}
-        return EvidenceScorer(EvidenceGraph(data, attributes), heads, latent)
+        rerankers = {relation: reranker for reranker in self.rerankers for relation in reranker.relations}
+        return EvidenceScorer(self._graph(data), self.blocks, rerankers)
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
-        if self.encoder is None:
+        graph = self._graph(data)
+        embeddings = next(filter(None, (block.embed(graph) for block in self.blocks.values())), None)
+        if embeddings is None:
             raise InputError("This model was trained with encoder=false, so it has no embeddings. Train it with one.")
-        return self.encoder.embed(Attributes(data, self.coders).coded(data))
+        return embeddings
+
+    @property
+    def has_embeddings(self) -> bool:
+        return self.settings.uses("encoder")
 
     def sampled_scorers(self, data: Dataset, count: int, seed: int) -> Iterator[EvidenceScorer]:
-        """Each draw has its own z, and one of the decoder's members."""
+        """Each draw has a draw of every block, and one of the decoder's members."""
         mean = self.scorer(data)
-        draws = self.encoder.sampled_scorers(mean.graph.attributes.coded(data), count, seed) if self.encoder else None
+        draws = {name: block.draws(mean.graph, count, seed) for name, block in self.blocks.items()}
         for draw in range(count):
-            latent = next(draws) if draws else None
-            assert latent is None or isinstance(latent, InnerProductScorer)
-            yield replace(mean, latent=latent, member=draw % self.settings.members)
+            blocks = {name: next(drawn) for name, drawn in draws.items()}
+            yield replace(mean, drawn=blocks, member=draw % self.settings.members)
+
+    def step_matrices(self, data: Dataset) -> StepMatrices:
+        return self._graph(data).steps
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> "EvidenceModel":
-        return replace(self, encoder=self.encoder.reindexed(trained_rows) if self.encoder else None)
+        return replace(self, blocks={name: block.reindexed(trained_rows) for name, block in self.blocks.items()})
 
     def state(self) -> State:
-        encoder = self.encoder.state() if self.encoder else None
-        groups: dict[str, Mapping[str, Floats]] = {"encoder": encoder.arrays if encoder else {}}
-        for position, coder in enumerate(self.coders.values()):
-            groups[f"coder{position}"] = coder._asdict()
-        for position, head in enumerate(self.heads):
-            groups[f"head{position}"] = {name: values.numpy() for name, values in head.state_dict().items()}
+        blocks = {name: block.state() for name, block in self.blocks.items()}
+        rerankers = [reranker.state() for reranker in self.rerankers]
         settings = {
             "options": asdict(self.settings),
             "coded_types": list(self.coders),
-            "encoder": encoder.settings if encoder else None,
-            "heads": json.loads(json.dumps([head.to_json() for head in self.heads])),
+            "blocks": {name: state.settings for name, state in blocks.items()},
+            "rerankers": [state.settings for state in rerankers],
         }
-        return State(settings, {f"{group}.{name}": own[name] for group, own in groups.items() for name in own})
+        parts = {
+            **{f"coder{at}": State({}, coder._asdict()) for at, coder in enumerate(self.coders.values())},
+            **{f"block.{name}": state for name, state in blocks.items()},
+            **{f"reranker{at}": state for at, state in enumerate(rerankers)},
+        }
+        return State.joined(settings, parts)
 
     @classmethod
     def from_state(cls, state: State) -> "EvidenceModel":
-        def group(prefix: str) -> dict[str, Floats]:
-            names = (name for name in state.arrays if name.startswith(f"{prefix}."))
-            return {name.removeprefix(f"{prefix}."): np.array(state.arrays[name]) for name in names}
+        state = from_format_1(state) if "heads" in state.settings else state
+        stored, settings = state.settings, with_options(EvidenceSettings(), state.settings["options"])
+        if unknown := stored["blocks"].keys() - BLOCKS.keys():
+            raise StorageError(f"This run needs the block of evidence {min(unknown)!r}, which is not registered.")
+        coders = {
+            node_type: AttributeCoder(
+                **{name: np.array(array) for name, array in state.part(f"coder{at}", {}).arrays.items()}
+            )
+            for at, node_type in enumerate(stored["coded_types"])
+        }
+        blocks = {
+            name: BLOCKS[name].from_state(state.part(f"block.{name}", each)) for name, each in stored["blocks"].items()
+        }
+        rerankers = tuple(
+            Reranker.from_state(state.part(f"reranker{at}", each), blocks, settings)
+            for at, each in enumerate(stored["rerankers"])
+        )
+        return cls(settings, coders, blocks, rerankers)
 
-        stored = state.settings
-        settings = with_options(EvidenceSettings(), stored["options"])
-        with torch.random.fork_rng([]):  # the discarded initial weights must not move the caller's random stream
-            heads = tuple(Head.from_json(head, settings) for head in stored["heads"])
-        for position, head in enumerate(heads):
-            head.load_state_dict({name: torch.from_numpy(values) for name, values in group(f"head{position}").items()})
-        coders = {name: AttributeCoder(**group(f"coder{at}")) for at, name in enumerate(stored["coded_types"])}
-        encoder = AutoencoderModel.from_state(State(stored["encoder"], group("encoder"))) if stored["encoder"] else None
-        return cls(settings, coders, encoder, heads)
+    def _graph(self, data: Dataset) -> EvidenceGraph:
+        return EvidenceGraph(data, Attributes(data, self.coders))

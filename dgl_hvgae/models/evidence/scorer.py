@@ -1,72 +1,63 @@
-"""Scores of the default model: a screen over all candidates, and the decoder on the best of them."""
+"""Scores of the default model: a linear retriever ranks all candidates, and the reranker scores the best of them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
-from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.top_k import best_in_rows
-from dgl_hvgae.models.evidence.features import PairEvidence, runs
+from dgl_hvgae.models.evidence.attribution import attribute
+from dgl_hvgae.models.evidence.blocks.base import Block, PairBatch
+from dgl_hvgae.models.evidence.features import PairEvidence
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.evidence.head import Head
-from dgl_hvgae.scoring.inner_product import InnerProductScorer
-from dgl_hvgae.scoring.scorer import Scorer, blocks, without
+from dgl_hvgae.models.evidence.reranker import Reranker
+from dgl_hvgae.models.evidence.retrieval import LISTED, pool_size, staged_order
+from dgl_hvgae.scoring.scorer import Attribution, Scorer, blocks, finite, without
 
-SHORTLIST = 100
 PAIRS_AT_ONCE = 1 << 16
+CELLS_PER_PAIR = 128  # a pair's features take about as much memory as this many scores
 RELATIONS_KEPT = 4  # each holds its linear models
 
 
 @dataclass(frozen=True, eq=False)
 class EvidenceScorer(Scorer):
     graph: EvidenceGraph
-    heads: Mapping[Relation, Head]
-    latent: InnerProductScorer | None
+    blocks: Mapping[str, Block]
+    rerankers: Mapping[Relation, Reranker]
+    drawn: Mapping[str, Block] | None = None  # draws from the blocks' posteriors, in their place
     member: int | None = None  # one of the decoder's members, in place of their mean
     _evidence: dict[Relation, PairEvidence] = field(default_factory=dict)
 
     def evidence(self, relation: Relation) -> PairEvidence:
-        if relation not in self._evidence:
-            if len(self._evidence) >= RELATIONS_KEPT:
-                del self._evidence[next(iter(self._evidence))]
-            self._evidence[relation] = PairEvidence(self.graph, relation, self.heads[relation].recipe)
-        return self._evidence[relation]
+        evidence = self._evidence.get(relation)
+        if evidence is None:
+            for oldest in list(self._evidence)[: 1 - RELATIONS_KEPT]:
+                self._evidence.pop(oldest, None)
+            evidence = PairEvidence(self.graph, relation, self.rerankers[relation].spec, self.blocks)
+            self._evidence[relation] = evidence
+        return evidence.with_blocks(self.drawn) if self.drawn else evidence
 
     def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
+        """An undirected pair gets the mean of its two directions."""
         keys, is_directed = pair_keys(source, target), self.graph.data.links[relation].directed
         keys, inverse = np.unique(
             keys if is_directed else np.append(keys, pair_keys(target, source)), return_inverse=True
         )
         source, target = key_pairs(keys)
-        scores = np.empty(len(keys), np.float32)
+        scores, evidence = np.empty(len(keys), np.float32), self.evidence(relation)
         for chunk in _chunks(source):
-            features = self.evidence(relation).features(source[chunk], target[chunk])
-            scores[chunk] = self.decode(relation, features, self.latent_pairs(relation, source[chunk], target[chunk]))
-        self._score_blank_ends(relation, source, target, scores)
-        if not np.isfinite(scores).all():
-            raise TrainingError(f"The scores of '{relation}' are not finite. Train the model again.")
+            scores[chunk] = self._rerank(evidence, evidence.pairs(source[chunk], target[chunk]))
         return scores[inverse].reshape(1 if is_directed else 2, -1).mean(axis=0)
 
-    def latent_pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
-        return self.latent.pairs(relation, source, target) if self.latent else np.zeros(len(source), np.float32)
-
-    @torch.no_grad()
-    def decode(self, relation: Relation, features: torch.Tensor, latent: Floats) -> Floats:
-        head = self.heads[relation]
-        logits = torch.cat([head.decoder(part) for part in features.split(4096)])  # stays in the processor's cache
-        evidence = logits.mean(-1) if self.member is None else logits[:, self.member]
-        return (head.blend_terms(evidence, torch.from_numpy(latent)) @ head.blend).numpy()
-
     def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
-        rows = self._screen(relation, nodes, exclude, reverse)
-        best, screened = best_in_rows(rows, SHORTLIST)
-        scores, found = self._rescored(relation, nodes, best, reverse), best >= 0
-        lowest, cut = (np.where(found, values, 1e9).min(axis=1, keepdims=True) for values in (scores, screened))
+        rows = np.empty(exclude.shape, np.float32)
+        best, scores = self._shortlists(relation, nodes, pool_size(LISTED), exclude, reverse, rows)
+        found = best >= 0
+        retrieved = np.take_along_axis(rows, best, 1)
+        lowest, cut = (np.where(found, values, 1e9).min(axis=1, keepdims=True) for values in (scores, retrieved))
         rows += lowest - cut - 1e-3
         rows[np.nonzero(found)[0], best[found]] = scores[found]
         return rows
@@ -74,48 +65,53 @@ class EvidenceScorer(Scorer):
     def top_k(
         self, relation: Relation, nodes: Ints, k: int, exclude: sp.csr_matrix, reverse: bool = False
     ) -> tuple[Ints, Floats]:
-        def shortlist(block: slice) -> Ints:
-            return best_in_rows(self._screen(relation, nodes[block], exclude[block], reverse), max(k, SHORTLIST))[0]
+        return staged_order(*self._shortlists(relation, nodes, pool_size(k), exclude, reverse), k)
 
-        parts = list(blocks(len(nodes), exclude.shape[1]))
-        if reverse or not self.graph.data.links[relation].directed:
-            # Rescoring walks from the shortlisted nodes, which the blocks share.
-            best = np.concatenate([shortlist(block) for block in parts])
-            scores = self._rescored(relation, nodes, best, reverse)
-        else:
-            done = [(own := shortlist(block), self._rescored(relation, nodes[block], own, False)) for block in parts]
-            best, scores = (np.concatenate(column) for column in zip(*done, strict=True))
-        order = np.lexsort((best, -scores))[:, :k]
-        return np.take_along_axis(best, order, 1), np.take_along_axis(scores, order, 1)
+    def attribution(self, relation: Relation, source: Ints, target: Ints) -> Attribution:
+        return attribute(self.evidence(relation), self.rerankers[relation], source, target)
 
-    def _score_blank_ends(self, relation: Relation, source: Ints, target: Ints, scores: Floats) -> None:
-        head, evidence = self.heads[relation], self.evidence(relation)
-        blank, (sources, targets) = evidence.has_blank_end(source, target), evidence.ends
-        lifts = head.lifts.numpy()
-        lift = torch.from_numpy(sources.lift(lifts[0], source[blank]) + targets.lift(lifts[1], target[blank])).float()
-        scores[blank] = (head.blend_terms(lift, torch.zeros_like(lift)) @ head.blend).numpy()
+    def _shortlists(
+        self,
+        relation: Relation,
+        nodes: Ints,
+        size: int,
+        exclude: sp.csr_matrix,
+        reverse: bool,
+        out: Floats | None = None,
+    ) -> tuple[Ints, Floats]:
+        """The retriever's best `size` in its order, and their `pairs` scores. `out` gets all its scores."""
+        evidence, weights = self.evidence(relation), self.rerankers[relation].retrieval_weights()
+        size, is_forward = min(size, exclude.shape[1]), self.graph.data.links[relation].directed and not reverse
+        best, scores = np.empty((len(nodes), size), np.int32), np.full((len(nodes), size), -np.inf, np.float32)
+        for block in blocks(len(nodes), max(exclude.shape[1], CELLS_PER_PAIR * size)):
+            queries = evidence.queries(nodes[block], reverse)
+            rows = evidence.retrieve(queries, weights)
+            finite(relation, rows.max(initial=0))
+            best[block] = best_in_rows(without(rows, exclude[block]), size)[0]
+            if out is not None:
+                out[block] = rows
+            if is_forward:
+                row, place = np.nonzero(best[block] >= 0)
+                scores[block][row, place] = self._rerank(evidence, PairBatch(queries, row, best[block][row, place]))
+        if not is_forward:  # reranking walks from the shortlisted nodes, which the blocks share
+            row, place = np.nonzero(best >= 0)
+            ends = nodes[row], best[row, place]
+            scores[row, place] = self.pairs(relation, ends[reverse], ends[not reverse])
+        return best, scores
 
-    def _screen(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool) -> Floats:
-        head = self.heads[relation]
-        rows = self.evidence(relation).screen(nodes, head.screen.numpy(), reverse)
-        if self.latent:
-            asking, answering = (torch.from_numpy(self.latent.embeddings[end]) for end in relation.ends(reverse))
-            weight = max(float(head.blend[1] + head.blend[2] / 2), 0)
-            torch.from_numpy(rows).addmm_(asking[nodes.astype(np.int64)], answering.T, alpha=weight)
-        return without(rows, exclude)
-
-    def _rescored(self, relation: Relation, nodes: Ints, best: Ints, reverse: bool) -> Floats:
-        found, scores = best >= 0, np.full(best.shape, -np.inf, np.float32)
-        ends = nodes[np.nonzero(found)[0]], best[found]
-        scores[found] = self.pairs(relation, ends[reverse], ends[not reverse])
-        return scores
+    def _rerank(self, evidence: PairEvidence, pairs: PairBatch) -> Floats:
+        scores = self.rerankers[evidence.relation](evidence.features(pairs), self.member).numpy()
+        source, cold_start = pairs.source, evidence.cold_start
+        is_cold = cold_start.applies(source, pairs.target)
+        scores[is_cold] = cold_start.pairs(source[is_cold], pairs.target[is_cold])
+        return finite(evidence.relation, scores)
 
 
 def _chunks(source: Ints) -> Iterator[slice]:
-    """Of about `PAIRS_AT_ONCE` pairs, cut between sources where there is such a place nearby."""
-    starts, first = runs(source)[1], 0
+    """Spans of about `PAIRS_AT_ONCE` sorted pairs, cut between sources where there is such a place nearby."""
+    first = 0
     while first < len(source):
-        last = int(starts[np.searchsorted(starts[:-1], first + PAIRS_AT_ONCE)])
+        last = int(np.searchsorted(source, source[min(first + PAIRS_AT_ONCE, len(source)) - 1], side="right"))
         last = min(last, first + 2 * PAIRS_AT_ONCE)
         yield slice(first, last)
         first = last

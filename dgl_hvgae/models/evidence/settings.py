@@ -1,39 +1,48 @@
-"""What `TrainConfig.options` can change in the default model."""
+"""What `TrainConfig.options` can change in the default model, and what `tune` searches."""
 
-import math
 from dataclasses import dataclass
+from typing import Annotated
 
-from dgl_hvgae.errors import InputError
+from dgl_hvgae.config import Bounds, Count, LogRange, NonNegative, OneOf, Positive, SearchSpace, Settings
 
 
 @dataclass(frozen=True)
-class EvidenceSettings:
-    # The kinds of evidence.
+class EvidenceSettings(Settings):
+    # The blocks of evidence.
     encoder: bool = True
     walks: bool = True
     linear: bool = True
-    attributes: bool = True
-    max_paths: int = 16
-    # The decoder.
-    masked_share: float = 0.07  # of the links, hidden in each fold
-    lists: int = 6000  # sources with a hidden link that it trains on, over all folds
-    hidden: int = 24
-    members: int = 4
-    decoder_epochs: int = 3
+    attributes: bool = True  # off, no block reads attributes
+    without: tuple[str, ...] = ()  # any blocks to leave out, by name
+    max_paths: Count = 16
+    # The reranker.
+    masked_share: Annotated[float, Bounds(above=0, below=0.9)] = 0.07  # of the links, hidden in each fold
+    lists: Count = 6000  # sources with a hidden link that it trains on, over all folds
+    hidden: Count = 24
+    members: Count = 4
+    decoder_epochs: Count = 3
     # The encoder.
-    width: int = 64
-    dropout: float = 0.0
-    learning_rate: float = 0.02
-    kl_weight: float = 0.002
-    max_epochs: int = 12
-    patience: int = 2
-    batching: str = "auto"
-    memory_gb: float = 0.0  # the most to plan for; 0 for all of the device's
+    width: Count = 64
+    dropout: Annotated[float, Bounds(at_least=0, below=0.9)] = 0.0
+    learning_rate: Positive = 0.02
+    kl_weight: NonNegative = 0.002
+    max_epochs: Count = 12
+    patience: Count = 2
+    batching: Annotated[str, OneOf(("auto", "whole-graph", "mini-batch"))] = "auto"
+    memory_gb: NonNegative = 0.0  # the most to plan for; 0 for all of the device's
 
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            is_share, may_be_zero = name in ("masked_share", "dropout"), name in ("dropout", "kl_weight", "memory_gb")
-            limit = 0.9 if is_share else math.inf
-            if not isinstance(value, bool | str) and not (0 < value < limit or (may_be_zero and value == 0)):
-                lowest = "at least 0" if may_be_zero else "above 0"
-                raise InputError(f"The option {name} must be {lowest} and below {limit}; got {value!r}.")
+    def uses(self, block: str) -> bool:
+        return getattr(self, block, True) is not False and block not in self.without
+
+
+SEARCH_SPACE: SearchSpace = {
+    "max_paths": [8, 16, 32],
+    "masked_share": LogRange(0.03, 0.2),
+    "hidden": [16, 24, 48],
+    "decoder_epochs": [3, 6, 12],
+    "width": [32, 64, 128],
+    "dropout": [0.0, 0.2, 0.5],
+    "learning_rate": LogRange(0.005, 0.05),
+    "kl_weight": LogRange(0.0002, 0.02),
+    "max_epochs": [12, 24, 48],
+}

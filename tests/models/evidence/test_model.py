@@ -5,8 +5,8 @@ import pytest
 
 import dgl_hvgae as hv
 from dgl_hvgae.config import SplitConfig
+from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.scoring.candidates import excluded_pairs
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 QUICK = {"lists": 600, "max_epochs": 3}
@@ -17,7 +17,7 @@ def fit(data, targets="likes", split=None, **options):
 
 
 def figures(model):
-    return model.evaluate(baselines=False, audit=False).overall
+    return model.evaluate(baselines=False, audit=False, negatives="typed").overall
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +25,11 @@ def trained():
     return fit(planted(items=240), targets=["likes", "follows"])
 
 
-def test_it_is_the_default_and_beats_every_baseline_where_other_relations_tell_the_groups(trained):
+def test_it_is_the_default_and_beats_every_baseline_where_other_relations_tell_the_groups():
+    data = planted(users=600, attributes=False)
+    trained = fit(data.keeping({LIKES: np.random.default_rng(0).random(len(data.links[LIKES])) < 0.2}))
     result = trained.evaluate(audit=False)
+    assert result.relations["likes"]["verdict"]["clear"]
     assert trained.config.model == "evidence"
     assert all(result.overall["ndcg@20"] > own["overall"]["ndcg@20"] for own in result.baselines.values())
 
@@ -71,14 +74,14 @@ def test_a_node_with_attributes_and_no_link_is_suggested_to_its_group():
     assert sum(int(user.removeprefix("user")) % 6 == 0 for user in users) >= 8
 
 
-def test_a_blank_node_counts_as_an_average_one():
+def test_a_cold_node_falls_back_on_popularity():
     data, rng = planted(attributes=False), np.random.default_rng(0)
     fans = rng.choice(120, 80, replace=False)
     likes = np.append(data.links[LIKES].source, fans), np.append(data.links[LIKES].target, np.full(80, 5))
     model = fit(dataset({"user": 121, "item": 91}, {LIKES: likes}))
     assert model.predict(sources="user120", top_k=1)["target"].item() == "item5"
     scores = model.scorer.pairs(LIKES, np.zeros(91, int), np.arange(91))
-    assert np.median(scores[:90]) < scores[90] < np.median(scores[:90:6])
+    assert scores[90] < np.median(scores[:90:6])
 
 
 def test_weights_tell_strong_links_from_noise():
@@ -110,7 +113,7 @@ def test_many_relations_share_a_head_and_an_inverse_among_them_is_learned():
     other = random_pairs(80, 80, 180, 9)
     edges[Relation("node", "r1", "node")] = np.append(target[:120], other[0]), np.append(source[:120], other[1])
     model = fit(dataset({"node": 80}, edges), targets=())
-    assert len(model.model.heads) == 1
+    assert len(model.model.rerankers) == 1
     relation, (source, target) = Relation("node", "r1", "node"), (target[120:], source[120:])
     unrelated = model.scorer.pairs(relation, *edges[Relation("node", "r5", "node")])
     assert np.median(model.scorer.pairs(relation, source, target)) > np.quantile(unrelated, 0.9)

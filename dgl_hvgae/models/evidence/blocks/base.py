@@ -1,0 +1,160 @@
+"""What a kind of evidence is: a `Block`, which is fitted and stored, and its `Evidence` on one graph."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.links import Links
+from dgl_hvgae.graph.paths import Path, Step
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.task import Task
+from dgl_hvgae.models.base import Embedding
+from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph, Shared
+from dgl_hvgae.models.evidence.settings import EvidenceSettings
+from dgl_hvgae.storage.codec import State
+from dgl_hvgae.training.session import Session
+
+Spec = dict[str, Any]  # what a block measures for one reranker, as JSON
+
+
+class Reason(NamedTuple):
+    """A line of an explanation. `paths` are the typed paths whose walks can be shown for it."""
+
+    title: str | Path
+    paths: tuple[Path, ...] = ()
+
+
+class Column(NamedTuple):
+    name: str
+    reason: Reason
+    retrieves: bool = False  # whether `Evidence.add_scores` can add it for all candidates at once
+
+
+class FitInputs(NamedTuple):
+    task: Task
+    attributes: Attributes
+    settings: EvidenceSettings
+    config: TrainConfig
+    session: Session
+
+
+class SpecInputs(NamedTuple):
+    """What a block may look at when it chooses what to measure for `relation`."""
+
+    fit: FitInputs
+    relation: Relation
+    steps: list[Step]  # every move of a walk, with the step along `relation` first
+    graph: EvidenceGraph  # a masked copy of the training graph
+    hidden: Links  # the links of `relation` that it lacks
+    rng: np.random.Generator
+
+
+class QueryBatch(Shared):
+    """Q nodes that ask together: sources, or with `reverse` targets. `known` (Q, candidates) marks no candidates."""
+
+    def __init__(self, nodes: Ints, reverse: bool, known: sp.csr_matrix) -> None:
+        super().__init__()
+        self.nodes, self.reverse, self.known = nodes.astype(np.int64), reverse, known
+
+
+class PairBatch(NamedTuple):
+    """n distinct pairs of a batch of sources."""
+
+    queries: QueryBatch
+    row: Ints  # (n,) ascending positions in `queries.nodes`
+    target: Ints  # (n,)
+
+    @property
+    def source(self) -> Ints:
+        return self.queries.nodes[self.row]
+
+    @property
+    def starts(self) -> Ints:
+        """(Q + 1,) where each source's pairs begin."""
+        return np.searchsorted(self.row, np.arange(len(self.queries.nodes) + 1))
+
+
+class Evidence(ABC):
+    """A block's columns for the pairs of one relation, on one graph."""
+
+    @abstractmethod
+    def features(self, pairs: PairBatch) -> torch.Tensor:
+        """(n, columns) float32."""
+
+    def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
+        """Add the weighted sum of the columns that retrieve to `scores` (Q, candidates), up to a constant for each row.
+
+        A block with no such column needs none.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has a column that retrieves, so it needs add_scores.")
+
+
+class NodeEvidence(Evidence):
+    """Columns that each depend on one end alone: those of `sources`, then of `targets`, then any `constants`."""
+
+    def __init__(self, sources: Floats, targets: Floats, constants: Sequence[float] = ()) -> None:
+        self.ends, self.constants = (sources, targets), np.array(constants, np.float32)
+
+    def features(self, pairs: PairBatch) -> torch.Tensor:
+        constants = np.broadcast_to(self.constants, (len(pairs.row), len(self.constants)))
+        return torch.from_numpy(np.hstack([self.ends[0][pairs.source], self.ends[1][pairs.target], constants]))
+
+    def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
+        by_end, end = np.split(weights, [self.ends[0].shape[1]]), int(not queries.reverse)
+        scores += torch.from_numpy(self.ends[end]) @ torch.from_numpy(by_end[end])
+
+
+class Block(ABC):
+    """A kind of evidence. One that learns nothing of its own needs only `name`, `columns` and `measure`."""
+
+    name: ClassVar[str]
+    # Whether it learned from the links that training masks. Its columns are then weighed on validation links.
+    has_seen_training_links: ClassVar[bool] = False
+
+    @classmethod
+    def fit(cls, inputs: FitInputs) -> "Block":
+        return cls()
+
+    @classmethod
+    def bytes_per_node(cls, code_width: int) -> int:
+        """The memory that it needs for each node, where all types' attribute codes are `code_width` wide together."""
+        return 0
+
+    def spec(self, inputs: SpecInputs) -> Spec | None:
+        """What to measure for a relation, or None if it has nothing to say about it."""
+        return {}
+
+    @abstractmethod
+    def columns(self, spec: Spec) -> list[Column]: ...
+
+    @abstractmethod
+    def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence: ...
+
+    def first_weight(self, retrieving_columns: int) -> float:
+        """The weight of each column that retrieves, until the retriever is trained."""
+        return 0.0
+
+    def embed(self, graph: EvidenceGraph) -> dict[str, Embedding] | None:
+        return None
+
+    def draws(self, graph: EvidenceGraph, count: int, seed: int) -> Iterator["Block"]:
+        """`count` draws from its posterior on `graph`, each good until the next is drawn."""
+        return repeat(self, count)
+
+    def reindexed(self, trained_rows: Mapping[str, Ints]) -> "Block":
+        """See `Model.reindexed`."""
+        return self
+
+    def state(self) -> State:
+        return State({}, {})
+
+    @classmethod
+    def from_state(cls, state: State) -> "Block":
+        return cls()

@@ -1,0 +1,37 @@
+"""The fallback for a cold node, which has no link, no known negative and no attributes: popularity."""
+
+import numpy as np
+
+from dgl_hvgae.graph.arrays import Floats, Ints, Mask
+from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.schema import Relation
+
+HALF_LIFE = 0.25  # of a dated link, as a share of the relation's links: a newcomer meets what is popular now
+LAST_PLACE = -1e3
+
+
+class ColdStart:
+    """A pair with a cold end scores log(pₛ pₜ), where popularity p is 1 + degree, over its mean."""
+
+    def __init__(self, data: Dataset, relation: Relation) -> None:
+        links = data.links[relation]
+        *ends, positions = links.both_ways()
+        weight = np.ones(len(links))
+        if links.time is not None and len(links):
+            weight = 2 ** (np.searchsorted(np.sort(links.time), links.time) / (HALF_LIFE * len(links)))
+            weight /= weight.mean()
+        sizes = [1 + np.bincount(end, weight[positions], n) for end, n in zip(ends, data.shape(relation), strict=True)]
+        self.log_popularity = [np.log(size / size.mean()).astype(np.float32) for size in sizes]
+        self.is_warm = [data.is_warm(node_type) for node_type in relation.ends()]
+
+    def applies(self, source: Ints, target: Ints) -> Mask:
+        return ~(self.is_warm[0][source] & self.is_warm[1][target])
+
+    def pairs(self, source: Ints, target: Ints) -> Floats:
+        return self.log_popularity[0][source] + self.log_popularity[1][target]
+
+    def retrieve(self, nodes: Ints, reverse: bool, scores: Floats) -> Floats:
+        """`scores`, changed in place: a cold query ranks by popularity, and a warm one has the cold candidates last."""
+        scores[:, ~self.is_warm[not reverse]] = LAST_PLACE
+        scores[~self.is_warm[reverse][nodes]] = self.log_popularity[not reverse]
+        return scores

@@ -1,0 +1,124 @@
+"""Training lists: a source's hidden links, and a weighted sample of the candidates that they must beat."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch.nn import functional
+
+from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
+from dgl_hvgae.kernels.top_k import best_in_rows
+from dgl_hvgae.models.evidence.blocks.base import PairBatch
+from dgl_hvgae.models.evidence.features import PairEvidence
+from dgl_hvgae.nn.evidence import listwise_loss
+from dgl_hvgae.scoring.scorer import blocks, without
+
+MOST_LINKS = 16
+HARD, EASY = 28, 8  # slots for the retriever's best candidates, and for all the others
+RETRIEVED = 200
+# The first ranks have a slot each; further down, one random candidate stands for a widening band of them.
+BANDS = np.round(np.arange(HARD + 1) + (RETRIEVED - HARD) * (np.arange(HARD + 1) / HARD) ** 4).astype(int)
+IDLE_SHARE = 0.2  # lists of sources with no hidden link, which teach how scores compare across sources
+
+
+class ListwiseBatch(NamedTuple):
+    """A row for each list. The last `HARD + EASY` slots are not links."""
+
+    features: torch.Tensor  # (lists, slots, features)
+    weights: torch.Tensor  # (lists, slots): how many of the source's pairs each stands for; 0 if empty
+    sources: torch.Tensor  # (lists,): how many sources each stands for
+
+    @classmethod
+    def joined(cls, parts: Sequence["ListwiseBatch"]) -> "ListwiseBatch":
+        return cls(*(torch.cat(column) for column in zip(*parts, strict=True)))
+
+    def take(self, rows: torch.Tensor | slice) -> "ListwiseBatch":
+        return ListwiseBatch(*(column[rows] for column in self))
+
+    def loss(self, scores: torch.Tensor, base_rate: float) -> torch.Tensor:
+        """For scores (..., lists, slots): the ranking within each source, plus links against all other pairs.
+
+        Both are least at the log-odds of a link, plus -log `base_rate`.
+        """
+        links, others = scores[..., : -HARD - EASY], scores[..., -HARD - EASY :]
+        link_weights, other_weights = self.weights[:, : -HARD - EASY], self.weights[:, -HARD - EASY :]
+        evened = link_weights / link_weights.sum(1, keepdim=True).clamp(min=1).sqrt()
+        everywhere = (functional.softplus(-links) * link_weights).sum(-1) + base_rate * (
+            functional.softplus(others) * other_weights
+        ).sum(-1)
+        total = (link_weights.sum(1) @ self.sources).clamp(min=1)
+        return listwise_loss(links, evened, others, other_weights) + (everywhere @ self.sources).mean() / total
+
+    def link_lists(self) -> int:
+        """How many of the lists hold a link."""
+        return int((self.weights[:, 0] > 0).sum())
+
+    def base_rate(self) -> float:
+        totals = self.sources @ self.weights
+        return float(totals[: -HARD - EASY].sum() / totals[-HARD - EASY :].sum().clamp(min=1))
+
+
+def link_slots(links_per_source: float) -> int:
+    return int(np.clip(np.ceil(2 + 2 * links_per_source), 1, MOST_LINKS))
+
+
+def draw_lists(
+    evidence: PairEvidence,
+    hidden: sp.csr_matrix,
+    retriever: Floats,
+    slots: int,
+    most: int,
+    rng: np.random.Generator,
+) -> ListwiseBatch:
+    """Lists for up to `most` sources with a hidden link, and for a few without.
+
+    A node with neither links nor attributes is no negative, just as it is no answer.
+    """
+    can_ask, can_answer = evidence.cold_start.is_warm
+    has_links = np.diff(hidden.indptr) > 0
+    groups = np.flatnonzero(has_links), np.flatnonzero(~has_links & (can_ask | ~can_ask.any()))
+    busy = min(most, len(groups[0]))
+    sizes = busy, min(len(groups[1]), int(IDLE_SHARE * busy) + 1)
+    nodes = np.sort(np.concatenate([rng.choice(group, size, False) for group, size in zip(groups, sizes, strict=True)]))
+    stands_for = np.where(
+        has_links[nodes], *(len(group) / max(size, 1) for group, size in zip(groups, sizes, strict=True))
+    )
+    parts = []
+    for block in blocks(len(nodes), hidden.shape[1]):
+        queries = evidence.queries(nodes[block])
+        links = _link_slots(hidden[queries.nodes], slots, rng)
+        linked = queries.known + hidden[queries.nodes]
+        others = _negative_slots(evidence.retrieve(queries, retriever), linked, rng)
+        targets, weights = (np.hstack(column) for column in zip(links, others, strict=True))
+        targets[~can_answer[targets]] = -1
+        slot_keys = pair_keys(np.arange(len(targets))[:, None], np.maximum(targets, 0))
+        keys, inverse = np.unique(slot_keys.ravel(), return_inverse=True)
+        values = evidence.features(PairBatch(queries, *key_pairs(keys)))[inverse].unflatten(0, targets.shape)
+        counts = weights * (targets >= 0), stands_for[block]
+        parts.append(ListwiseBatch(values, *(torch.from_numpy(count).float() for count in counts)))
+    return ListwiseBatch.joined(parts)
+
+
+def _link_slots(hidden: sp.csr_matrix, slots: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    counts = np.diff(hidden.indptr)
+    row = np.repeat(np.arange(len(counts)), counts)
+    shuffled, slot = hidden.indices[np.lexsort((rng.random(len(row)), row))], np.arange(len(row)) - hidden.indptr[row]
+    targets, fits = np.full((len(counts), slots), -1), slot < slots
+    targets[row[fits], slot[fits]] = shuffled[fits]
+    return targets, np.broadcast_to(np.maximum(counts / slots, 1)[:, None], targets.shape)
+
+
+def _negative_slots(retrieved: Floats, linked: sp.csr_matrix, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    best, _ = best_in_rows(without(retrieved, linked), RETRIEVED)
+    widths, candidates = np.diff(BANDS), linked.shape[1]
+    hard = np.take_along_axis(best, BANDS[:-1] + rng.integers(widths, size=(len(best), HARD)), 1)
+    easy = rng.integers(candidates, size=(len(best), EASY))
+    entries = linked.tocoo()
+    is_linked = find_sorted(
+        np.sort(pair_keys(entries.row, entries.col)), pair_keys(np.arange(len(best))[:, None], easy).ravel()
+    )
+    easy[(is_linked.reshape(easy.shape) >= 0) | (easy[:, :, None] == best[:, None]).any(axis=2)] = -1
+    weights = np.append(widths, np.full(EASY, candidates / EASY))
+    return np.hstack([hard, easy]), np.broadcast_to(weights, (len(best), len(weights)))
