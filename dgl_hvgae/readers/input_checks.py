@@ -1,17 +1,18 @@
 """Checks for typing errors that leave a graph readable, but not the graph that was meant."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 
 from dgl_hvgae.errors import InputError
+from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.lookalikes import as_seen
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers.edge_rows import EdgeRows
-from dgl_hvgae.readers.table import counted, listed
+from dgl_hvgae.readers.table import Table, counted, listed
 
 
 def refuse_misspellings(node_types: Iterable[str], edges: Mapping[Relation, EdgeRows]) -> None:
@@ -23,12 +24,24 @@ def refuse_misspellings(node_types: Iterable[str], edges: Mapping[Relation, Edge
             (None, relation.target_type),
             (relation.ends(), relation.name),
         ):
-            other = usual.setdefault((scope, _folded(word)), word)
-            if other != word:
-                raise InputError(
-                    f"{edges[relation].table.where(0)}: {word!r} is also spelled {other!r}. "
-                    f"Spell it one way, or give the two clearly different names."
-                )
+            _refuse_other_spelling(edges[relation].table, 0, word, usual.setdefault((scope, _folded(word)), word))
+
+
+def refuse_misspelled_types(types: Sequence[str], table: Table, codes: Ints) -> None:
+    """The same check for a column of types, where row i of `table` has the type `types[codes[i]]`."""
+    usual: dict[str, str] = {}
+    _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
+    for code in np.argsort(-counts, kind="stable"):
+        word = types[code]
+        _refuse_other_spelling(table, first_rows[code], word, usual.setdefault(_folded(word), word))
+
+
+def _refuse_other_spelling(table: Table, row: int, word: str, usual: str) -> None:
+    if word != usual:
+        raise InputError(
+            f"{table.where(row)}: {word!r} is also spelled {usual!r}. "
+            f"Spell it one way, or give the two clearly different names."
+        )
 
 
 def _folded(name: str) -> str:

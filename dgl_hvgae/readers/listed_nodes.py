@@ -1,5 +1,6 @@
 """The nodes that a description's tables list, and what becomes of the ids that edges name."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +18,7 @@ from dgl_hvgae.readers import limits, values
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.description import NodeEntry, TypeColumn
 from dgl_hvgae.readers.edge_rows import EdgeRows
+from dgl_hvgae.readers.input_checks import refuse_misspelled_types
 from dgl_hvgae.readers.node_table import add_node_table
 from dgl_hvgae.readers.table import Table, counted, distinct, is_blank, joined, listed, shown
 
@@ -124,7 +126,12 @@ def row_types(table: Table, column: TypeColumn) -> pa.ChunkedArray:
     """(rows,) each row's type. Of several labels in a cell it is the first that some other row lacks."""
     labels, rows = values.items(table, column.name, column.separator)
     is_filled = ~is_blank(labels)
-    labels, rows = pc.utf8_trim_whitespace(labels.filter(is_filled)), rows[is_filled]
+    spellings, codes = distinct(pa.chunked_array([labels.filter(is_filled)]))
+    limits.check_limit(
+        table.label, len(spellings), limits.NODE_TYPES, "node types", f"Check the column {column.name!r}."
+    )
+    tidy = [unicodedata.normalize("NFC", label.strip()) for label in spellings.to_pylist()]
+    labels, rows = pa.array(tidy, TEXT).take(codes), rows[is_filled]
     counts = np.bincount(rows, minlength=len(table))
     table.refuse(counts == 0, lambda _: f"{column.name!r} is blank", "Give the row a type.")
     codes = distinct(pa.chunked_array([labels]))[1]
@@ -134,5 +141,5 @@ def row_types(table: Table, column: TypeColumn) -> pa.ChunkedArray:
 
 def _tables_by_type(table: Table, column: TypeColumn) -> dict[str, Table]:
     types, codes = distinct(row_types(table, column))
-    limits.check_limit(table.label, len(types), limits.NODE_TYPES, "node types", f"Check the column {column.name!r}.")
+    refuse_misspelled_types(types.to_pylist(), table, codes)
     return {name: table.taking(np.flatnonzero(codes == code)) for code, name in enumerate(types.to_pylist())}

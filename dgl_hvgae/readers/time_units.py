@@ -9,11 +9,11 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.readers.dates import number_seconds
 from dgl_hvgae.readers.edge_rows import EdgeRows
 
-SECONDS, YEARS, PLAIN = "dates or seconds since 1970", "years", "plain numbers"
-TICKS_A_SECOND = {"nanoseconds": 1e9, "microseconds": 1e6, "milliseconds": 1e3, SECONDS: 1.0}
-LEAST_SECONDS = 1e8  # March 1973
+SECONDS, YEARS, PLAIN = "seconds since 1970", "years", "plain numbers"
+SECOND_RANGE = (1e8, 1e10)  # from 1973 to 2286
 YEAR_RANGE = (1000, 2200)
 
 Pieces = Mapping[Relation, list[EdgeRows]]
@@ -22,9 +22,8 @@ Pieces = Mapping[Relation, list[EdgeRows]]
 def time_unit(times: Floats) -> str | None:
     """The unit that the size of the times shows. None if all are 0, which comes first in any unit."""
     largest = np.abs(times).max(initial=0)
-    for unit, ticks in TICKS_A_SECOND.items():
-        if largest >= LEAST_SECONDS * ticks:
-            return unit
+    if SECOND_RANGE[0] <= largest <= SECOND_RANGE[1]:
+        return SECONDS
     if not largest:
         return None
     return YEARS if YEAR_RANGE[0] <= times.min() <= largest <= YEAR_RANGE[1] and not (times % 1).any() else PLAIN
@@ -35,7 +34,7 @@ def in_one_unit(edges: Pieces, trained: Dataset | None, notes: list[str]) -> Pie
     units = {rows: time_unit(rows.time) for pieces in edges.values() for rows in pieces if rows.time is not None}
     earlier = [time_unit(links.time) for links in (trained.links.values() if trained else ()) if links.time is not None]
     used = {*units.values(), *earlier} - {None}
-    if len(used) < 2 or used.isdisjoint(TICKS_A_SECOND):
+    if len(used) < 2 or SECONDS not in used:
         return edges
     return {
         relation: [_in_seconds(relation, rows, units.get(rows), notes) for rows in pieces]
@@ -47,15 +46,14 @@ def _in_seconds(relation: Relation, rows: EdgeRows, unit: str | None, notes: lis
     if rows.time is None or unit in (None, SECONDS):
         return rows
     if unit == PLAIN:
+        # One column may hold milliseconds for this relation and seconds for another.
+        if (seconds := number_seconds(rows.time)) is not None and not np.isnan(seconds).any():
+            return replace(rows, time=seconds)
         raise InputError(
             f"{rows.table.where(0)}: the times of '{relation}' are plain numbers, such as {rows.time[0]:.12g}, but "
             "other times are dates. Give all in one unit, set `date_format`, or leave this time out."
         )
-    if unit == YEARS:
-        # A year's last second, so that nothing is taken as known before it happened.
-        next_years = (rows.time.astype(int) - 1969).astype("datetime64[Y]")
-        time, how = next_years.astype("datetime64[s]").astype(float) - 1, "the ends of those years"
-    else:
-        time, how = rows.time / TICKS_A_SECOND[unit], f"{unit} since 1970"
-    notes.append(f"{relation}: read its times as {how}, to compare them with the other dates.")
-    return replace(rows, time=time)
+    notes.append(f"{relation}: read its times as the ends of those years, to compare them with the other dates.")
+    # A year's last second, so that nothing is taken as known before it happened.
+    next_years = (rows.time.astype(int) - 1969).astype("datetime64[Y]")
+    return replace(rows, time=next_years.astype("datetime64[s]").astype(float) - 1)

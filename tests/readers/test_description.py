@@ -74,8 +74,8 @@ def test_the_users_own_files_are_the_split(describe, write):
         write(f"{name}.csv", f"from,to\n{pair}\n" + "c,d\n" * (name == "t"))
     data = split_dataset(describe(EDGES.replace("edges.csv", "{train: t.csv, validation: v.csv, test: e.csv}")))
     assert data.split.config.kind == "given"
-    # a→b trains in the user's files, but b→a is a test link.
-    assert data.split.parts["n", "r", "n"].tolist() == [Part.TEST, Part.VALIDATION, Part.TEST, Part.TEST, Part.TRAIN]
+    # a→b stays a training link, though b→a is a test link.
+    assert data.split.parts["n", "r", "n"].tolist() == [Part.TRAIN, Part.VALIDATION, Part.TEST, Part.TEST, Part.TRAIN]
 
 
 def test_a_typed_edge_table_beside_node_tables(describe, write):
@@ -174,6 +174,15 @@ def test_a_node_table_of_several_types_gives_each_end_its_type(describe, write):
     with pytest.raises(InputError, match="line 3: the n 'z' is not in"):
         describe(text + EDGES)
     assert edge_rows(describe(f"{text}    unknown_ids: add\n{EDGES}"))[1] == ("Drug", "a", "r", "n", "z")
+
+
+def test_a_type_that_is_spelled_two_ways_in_a_node_table(describe, write):
+    text = NODES + "    type: {column: kind}\n" + EDGES
+    write("nodes.csv", "id,kind\na,Th\u00e9\nb,The\u0301 \n")
+    assert list(describe(text).nodes) == ["Th\u00e9"]
+    write("nodes.csv", "id,kind\nc,TEA\na,Tea\nb,Tea\n")
+    with pytest.raises(InputError, match="line 2: 'TEA' is also spelled 'Tea'"):
+        describe(text)
 
 
 def test_an_end_of_several_types_needs_ids_that_tell_them_apart(describe, write):

@@ -121,9 +121,19 @@ def test_ratings_and_labels_get_a_rule(init, name, cells, rule, is_weight):
     assert entry["relation"] == "seen" and "time" not in entry
 
 
-def test_a_draft_that_does_not_load_says_why(init):
-    _, printed = init({"r.csv": {"user": USER, "item": ITEM, "rating": [*STARS[1:], "five"]}}, fails=True)
+@pytest.mark.parametrize(("name", "cells"), [("rating", STARS), ("quantity", np.arange(ROWS)), ("date", DAY)])
+def test_a_stray_cell_is_named_and_does_not_cost_its_column(init, name, cells):
+    _, printed = init({"r.csv": {"user": USER, "item": ITEM, name: [*cells[1:], "five"]}}, fails=True)
     assert "does not load yet" in printed and "line 601: 'five'" in printed
+
+
+def test_a_relation_without_weights_or_times_keeps_its_rows_beside_one_that_has_them(init):
+    is_dated = BASKET % 10 > 0
+    columns = {"head": codes("u", USER), "relation": np.where(is_dated, "r", "s"), "tail": codes("i", range(ROWS))}
+    init({"kg.csv": columns | {"count": np.where(is_dated, AMOUNT, np.nan), "date": np.where(is_dated, DAY, "")}})
+    dated, plain = read_source("in").links.values()
+    assert (len(dated), len(plain), dated.weight.sum()) == (540, 60, AMOUNT[is_dated].sum())
+    assert dated.time is not None and plain.time is None
 
 
 @pytest.mark.parametrize(
@@ -220,3 +230,20 @@ def test_kgx_files(init):
     ((relation, links),) = read_source("in").links.items()
     assert relation == ("biolink:Drug", "biolink:affects", "biolink:Gene")
     assert len(links.negatives) == len(set(ITEM[USER[0] == USER]))
+
+
+def test_attributes_that_were_computed_from_the_links_are_left_out(init):
+    films = {
+        "item_id": range(61),
+        "year": np.arange(61) % 7,
+        "seen": np.bincount(ITEM),
+        "avg_rating": np.arange(61) / 20,
+    }
+    draft, printed = init({"items.csv": films, "r.csv": {"user": USER, "item_id": ITEM, "rating": STARS}})
+    assert draft["nodes"]["item"]["attributes"] == {"year": "number"}
+    assert "would give those away: 'seen', 'avg_rating'" in printed
+
+
+def test_a_drugs_target_is_a_type_of_node(init):
+    draft, _ = init({"binds.csv": {"drug": codes("D", USER), "target": codes("P", ITEM), "label": STARS % 2}})
+    assert ends(draft["edges"][0]) == ("drug", "drug", "target", "target")

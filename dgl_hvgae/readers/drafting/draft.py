@@ -14,6 +14,7 @@ from dgl_hvgae.readers.drafting.edges import ROLES, Wanted, draft_edges, is_edge
 from dgl_hvgae.readers.drafting.entries import DraftedEntry
 from dgl_hvgae.readers.drafting.folder import read_folder
 from dgl_hvgae.readers.drafting.keys import match_tables
+from dgl_hvgae.readers.drafting.leaks import computed_columns
 from dgl_hvgae.readers.drafting.nodes import draft_nodes
 from dgl_hvgae.readers.drafting.profile import Entry, Profile
 
@@ -136,9 +137,8 @@ def _nodes(profile: Profile, edges: Sequence[DraftedEntry]) -> DraftedEntry:
         and sum(profile in reference.tables for reference in entry.references.values()) == len(ROLES)
         for entry in edges
     )
-    return draft_nodes(
-        profile, is_both_ends, [name for entry in edges if entry.profile is profile for name in entry.used]
-    )
+    taken = [name for entry in edges if entry.profile is profile for name in entry.used]
+    return draft_nodes(profile, is_both_ends, taken, computed_columns(profile, edges))
 
 
 def _allow_unlisted_ids(nodes: Sequence[DraftedEntry], edges: Sequence[DraftedEntry]) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dgl_hvgae.graph.arrays import Mask
 from dgl_hvgae.readers import values
 from dgl_hvgae.readers.drafting import ends, words
 from dgl_hvgae.readers.drafting.entries import DraftedEntry
@@ -16,6 +17,7 @@ from dgl_hvgae.readers.edge_table import COLUMNS, UNNAMED_RELATION, UNTYPED_NODE
 from dgl_hvgae.readers.table import as_mask, counted, is_blank, listed
 from dgl_hvgae.readers.typed_headers import find_column, typed_header
 
+FEW_BLANKS = 0.01
 ROLES = ("source", "target")
 SURE_MARKERS = ("null", "\\n", "n/a", "#n/a", "<na>")  # `NA` and `None` may also be the names of things
 
@@ -63,8 +65,11 @@ def draft_edges(profile: Profile, wanted: Wanted = (None, None)) -> DraftedEntry
         _add_relation(entry, None if relation_column in [place.column for place in places] else relation_column)
         _add_ends(entry, places)
     if places:
-        _add_measures(entry, places)
-        _add_blanks(entry, places)
+        has_ids = np.ones(len(profile.table), bool)
+        for place in places:
+            lacks_id = _skip_blank_ids(entry, place.through or profile, place.looked_up or place.column)
+            has_ids &= True if place.through else ~lacks_id
+        _add_measures(entry, profile.where(has_ids), places)
     return entry
 
 
@@ -128,6 +133,8 @@ def _add_ends(entry: DraftedEntry, places: list[Place]) -> None:
         known = [reference.tables[0].node_type for reference in references if reference]
         known += [name for name in types if not words.ends_with(name, words.PEER_WORDS)]
         types = [str((*known, UNTYPED_NODE)[0])] * 2
+    elif types.count(UNTYPED_NODE) == 1:  # a drug's `target`
+        types = [words.node_type(name) or words.subject(name) or UNTYPED_NODE for name in columns]
     entry.used += [place.column for place in places]
     for role, place, name, reference, node_type in zip(ROLES, places, columns, references, types, strict=True):
         keys, said = entry.end(name, reference, node_type)
@@ -152,65 +159,81 @@ def _unused_flat(entry: DraftedEntry) -> list[str]:
     return [name for name in entry.unused() if name in entry.profile.flat_columns]
 
 
-def _add_measures(entry: DraftedEntry, places: list[Place]) -> None:
-    profile = entry.profile
-    # A number that the target fixes, such as a film's mean rating or a parcel's weight, is not about the link.
+def _add_measures(entry: DraftedEntry, rows: Profile, places: list[Place]) -> None:
+    """Draft the weight, the `positive` rule, the time and the split from the `rows` that have both ids."""
+    relation = entry.keys.get("relation")
+    # In a table of several relations, a blank cell is mostly that of a relation without such values.
+    has_several = not isinstance(relation, str)
+    if isinstance(relation, dict):
+        _skip_blank(entry, rows, relation["column"])
+    # A number that the target fixes, such as a film's mean rating, is not about the link.
     amounts = [
         name
         for name in _unused_flat(entry)
-        if not profile.determines(places[1].column, name, 1, 100) or name in ("weight", "label")
+        if name in ("weight", "label") or not rows.determines(places[1].column, name, 1, 100)
     ]
-    feedback = find_feedback(profile, amounts)
-    rated = feedback.rule["column"] if feedback else None
-    weight = (
-        rated if feedback and feedback.is_weight else find_weight(profile, [name for name in amounts if name != rated])
-    )
-    if weight is not None:
-        entry.add("weight", weight, weight, f"{weight!r} is the weight")
-        if weight != rated and (numbers := profile.numbers(weight)) is not None and np.any(numbers <= 0):
-            entry.lines.append(
-                f"it is 0 or less in {counted(np.count_nonzero(numbers <= 0), 'row')}: a return takes back its amount, "
-                "and a pair with nothing left is a known negative, not a link"
-            )
-    if feedback is not None:
-        entry.add("positive", feedback.rule, feedback.rule["column"], feedback.reason)
-    if time := find_time(profile, _unused_flat(entry)):
+    if feedback := find_feedback(rows, amounts):
+        rated, labels = feedback.rule["column"], feedback.rule.get("in")
+        amounts.remove(rated)
+        if feedback.is_weight:
+            entry.add("weight", rated, rated, f"{rated!r} is the weight")
+        entry.add("positive", feedback.rule, rated, feedback.reason)
+        if labels and "" not in labels and rows.is_missing(rated).any():
+            if has_several:
+                labels.append("")
+            else:
+                _skip_blank(entry, rows, rated)
+    if "weight" not in entry.keys and (weight := find_weight(rows, amounts, has_several)):
+        _add_weight(entry, rows, weight, has_several)
+    if time := find_time(rows, _unused_flat(entry), has_several):
         entry.add("time", time, time, f"{time!r} is the time")
+        if not has_several:
+            _skip_blank(entry, rows, time)
     elif (orders := places[0].through) and (time := find_time(orders, orders.flat_columns)):
         keys = {"column": places[0].column, "lookup": _lookup(orders, time)}
         entry.add("time", keys, places[0].column, f"{time!r} in {orders.label} is the time")
-    if (split := profile.table.find("split")) and not isinstance(profile.locations[0]["table"], dict):
+        _skip_blank(entry, orders, time)
+    if (split := rows.table.find("split")) and not isinstance(rows.locations[0]["table"], dict):
         entry.add("split", split, split, f"{split!r} is the split")
 
 
-def _add_blanks(entry: DraftedEntry, places: list[Place]) -> None:
-    """Skip the rows that lack an id, a weight or a time."""
-    columns = [(place.through or entry.profile, place.looked_up or place.column, True) for place in places]
-    for key in ("relation", "weight", "time"):
-        setting = entry.keys.get(key)
-        if isinstance(setting, dict):
-            table = places[0].through if "lookup" in setting else None
-            columns.append((table or entry.profile, setting.get("lookup", setting)["column"], False))
-        elif setting is not None and key != "relation":
-            columns.append((entry.profile, setting, False))
-    for profile, name, is_id in columns:
-        if name not in profile.flat_columns:
-            continue
-        markers = _id_markers(profile, name) if is_id else []
-        text = profile.table.text(name)
-        is_skipped = (
-            is_blank(text) | as_mask(pc.is_in(text, pa.array(markers, text.type)))
-            if is_id
-            else profile.is_missing(name)
+def _add_weight(entry: DraftedEntry, rows: Profile, name: str, has_several: bool) -> None:
+    numbers = rows.numbers(name)
+    returns = 0 if numbers is None else np.count_nonzero(numbers <= 0)
+    if not (has_several or returns or rows.is_missing(name).mean() <= FEW_BLANKS):
+        return  # the links of the blank rows are worth more than the weights of the others
+    entry.add("weight", name, name, f"{name!r} is the weight")
+    if returns:
+        entry.lines.append(
+            f"it is 0 or less in {counted(returns, 'row')}: a return takes back its amount, and a pair with nothing "
+            "left is a known negative, not a link"
         )
-        if count := np.count_nonzero(is_skipped):
-            entry.keys.setdefault("skip_blank", []).append(name)
-            what = f"blank or {listed(markers)}" if markers else "blank"
-            entry.lines.append(
-                f"{name!r} is {what} in {counted(count, 'row')} ({count / len(text):.1%}), which will be skipped"
-            )
-        if markers:
-            entry.keys["missing"] = sorted({*entry.keys.get("missing", ()), *markers})
+    if not has_several:
+        _skip_blank(entry, rows, name)
+
+
+def _skip_blank_ids(entry: DraftedEntry, profile: Profile, name: str) -> Mask:
+    """Skip the rows that have no id in a column. Returns which they are."""
+    if name not in profile.flat_columns:
+        return np.zeros(len(profile.table), bool)
+    text, markers = profile.table.text(name), _id_markers(profile, name)
+    lacks_id = is_blank(text) | as_mask(pc.is_in(text, pa.array(markers, text.type)))
+    _skip(entry, name, lacks_id, f"blank or {listed(markers)}" if markers else "blank")
+    if markers:
+        entry.keys["missing"] = sorted({*entry.keys.get("missing", ()), *markers})
+    return lacks_id
+
+
+def _skip_blank(entry: DraftedEntry, profile: Profile, name: str) -> None:
+    _skip(entry, name, profile.is_missing(name), "blank")
+
+
+def _skip(entry: DraftedEntry, name: str, is_skipped: Mask, what: str) -> None:
+    if count := np.count_nonzero(is_skipped):
+        entry.keys.setdefault("skip_blank", []).append(name)
+        entry.lines.append(
+            f"{name!r} is {what} in {counted(count, 'row')} ({is_skipped.mean():.1%}), which will be skipped"
+        )
 
 
 def _id_markers(profile: Profile, name: str) -> list[str]:

@@ -116,7 +116,8 @@ def _mirrored_pair(profile: Profile, candidates: list[str]) -> tuple[str, str] |
     """Two columns like `from_user` and `to_user`, or `head_id` and `tail_id`."""
     for source, target in permutations(candidates, 2):
         if words.has_word(source, words.SOURCE_WORDS) and words.has_word(target, words.TARGET_WORDS):
-            is_id = _is_named_end(profile, source) or not actor_and_item(profile, candidates)
+            is_plain = source in profile.columns[:2] or not words.bare_subject(source)
+            is_id = _is_named_end(profile, source) or (is_plain and not actor_and_item(profile, candidates))
             if words.bare_subject(source) == words.bare_subject(target) and is_id:
                 return source, target
     return None

@@ -98,4 +98,6 @@ def _rating_rule(name: str, numbers: Floats) -> Feedback:
     )
     if unrated:
         rule["unrated"], reason = unrated, f"{reason}; {unrated[0]} is taken to mean no rating, which is a link"
+    elif is_unrated.any():
+        reason = f"{reason}; a row with no rating is a link"
     return Feedback(rule, reason, is_weight=bottom >= 0 and not is_unrated.any())

@@ -39,7 +39,8 @@ def read_folder(folder: Path, guesses: list[str]) -> list[Profile]:
     if faults:
         raise InputError("\n  ".join([f"{counted(len(faults), 'table')} cannot be read:", *faults]))
     if not groups:
-        raise InputError(f"{folder}: no tables here. Put CSV, TSV, Parquet, JSON lines or xlsx files in it.")
+        problem = f"{folder}: no tables here. Put CSV, TSV, Parquet, JSON lines or xlsx files in it."
+        raise InputError("\n  ".join([problem, *guesses]))
     return [_with_column_names(_joined(pieces)) for pieces in groups.values()]
 
 

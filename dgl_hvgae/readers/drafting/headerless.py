@@ -53,11 +53,16 @@ def _edge_columns(profile: Profile) -> dict[str, str]:
     ends, names = [name for name in columns if name not in times][:2], dict.fromkeys(times[:1], "time")
     if len(ends) < 2:
         return {}
-    others = [name for name in columns if name not in (*ends, *times)]
+    others = [name for name in columns if name not in (*ends, *times) and not profile.determines(ends[1], name, 1, 100)]
     measure = next((name for name in others if profile.kind(name) == "number" or binary_positives(profile, name)), None)
     if measure is not None:
         is_rating = looks_like_ratings(profile, measure) or words.has_word(profile.stem, words.RATING_WORDS)
-        names[measure] = "label" if binary_positives(profile, measure) else "rating" if is_rating else "weight"
+        if binary_positives(profile, measure):
+            names[measure] = "label"
+        elif is_rating:
+            names[measure] = "rating"
+        elif (numbers := profile.numbers(measure)) is not None and not np.any(numbers == 0):
+            names[measure] = "weight"  # a code counted from 0 would make known negatives of its first value
     types = _types_in_name(profile.stem)
     if types is None:
         is_bipartite = "rating" in names.values() or _is_bipartite(profile, *ends)

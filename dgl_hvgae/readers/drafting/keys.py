@@ -57,7 +57,8 @@ def _type_name(profile: Profile, key: str) -> str:
         return id_space
     if (label := profile.typed_column("label")) and profile.cardinality(label) == 1:
         return profile.distinct_values(label, ";")[0].as_py()
-    is_known = words.is_id_name(key) and "_".join(words.words(key)) not in words.CODES
+    is_code = "_".join(words.words(key)) in words.CODES
+    is_known = profile.subject.endswith(words.subject(key)) if is_code else words.is_id_name(key)
     return (words.subject(key) if is_known else "") or profile.subject
 
 

@@ -2,21 +2,27 @@
 
 import numpy as np
 
+from dgl_hvgae.readers.dates import number_seconds
 from dgl_hvgae.readers.drafting import words
-from dgl_hvgae.readers.drafting.profile import Profile
-from dgl_hvgae.readers.time_units import PLAIN, TICKS_A_SECOND, YEARS, time_unit
+from dgl_hvgae.readers.drafting.profile import Profile, share_matching
+from dgl_hvgae.readers.time_units import SECONDS, YEARS, time_unit
 
 MOST_MISSING = 0.2
-LAST_SECOND = 4.2e9  # in the year 2103
+DATE = r"\d{1,4}[/.-]\w{1,9}[/.-]\d{1,4}"
 
 
-def find_time(profile: Profile, columns: list[str]) -> str | None:
-    """The column that dates the rows. Dates go before plain numbers, and names that say so before others."""
+def find_time(profile: Profile, columns: list[str], may_be_sparse: bool = False) -> str | None:
+    """The column that dates the rows. Dates go before plain numbers, and names that say so before others.
+
+    It must be filled in most rows, unless it `may_be_sparse`, as where only some relations of a table have times.
+    """
     found = {}
     for name in columns:
-        if not (words.has_word(name, words.BIOGRAPHY_WORDS) or words.is_id_name(name)) and _is_filled(profile, name):
+        if not (words.has_word(name, words.BIOGRAPHY_WORDS) or words.is_id_name(name)) and (
+            may_be_sparse or _is_filled(profile, name)
+        ):
             is_named = words.has_word(name, words.TIME_WORDS)
-            if is_time(profile, name) and (is_named or profile.kind(name) == "date"):
+            if profile.kind(name) == "date" or (is_named and is_time(profile, name)):
                 found[name] = (True, is_named)
             elif is_named and _is_period(profile, name):
                 found[name] = (False, is_named)
@@ -25,15 +31,13 @@ def find_time(profile: Profile, columns: list[str]) -> str | None:
 
 def is_time(profile: Profile, name: str) -> bool:
     """Whether a column holds dates, or numbers that count from 1970."""
-    if (numbers := profile.numbers(name)) is None:
-        return profile.kind(name) == "date"
+    if (numbers := profile.numbers(name)) is None:  # a few stray cells are left for reading to name
+        return profile.kind(name) == "date" or share_matching(profile.distinct_values(name), DATE) > 0.7
     numbers = numbers[numbers > 0]
-    ticks = TICKS_A_SECOND.get(time_unit(numbers) or PLAIN)
-    return (
-        ticks is not None
-        and time_unit(numbers.min(keepdims=True)) == time_unit(numbers)
-        and numbers.max() < LAST_SECOND * ticks
-    )
+    if not len(numbers):
+        return False
+    is_seconds = time_unit(numbers.min(keepdims=True)) == time_unit(numbers) == SECONDS
+    return is_seconds or number_seconds(numbers) is not None
 
 
 def _is_period(profile: Profile, name: str) -> bool:
@@ -44,12 +48,16 @@ def _is_period(profile: Profile, name: str) -> bool:
     return is_plain or words.ends_with(name, ("date", "timestamp")) or time_unit(numbers[numbers > 0]) == YEARS
 
 
-def find_weight(profile: Profile, columns: list[str]) -> str | None:
+def find_weight(profile: Profile, columns: list[str], may_be_sparse: bool = False) -> str | None:
     """A column of amounts. Most must be above 0, since a weight of 0 or less makes a known negative."""
     for name in columns:
-        if words.has_word(name, words.WEIGHT_WORDS) and not words.is_id_name(name) and _is_filled(profile, name):
+        if (
+            words.has_word(name, words.WEIGHT_WORDS)
+            and not words.is_id_name(name)
+            and (may_be_sparse or _is_filled(profile, name))
+        ):
             numbers = profile.numbers(name)
-            if numbers is not None and np.mean(numbers > 0) > 0.5:
+            if numbers is not None and np.sum(numbers > 0) > np.sum(numbers <= 0):
                 return name
     return None
 

@@ -1,25 +1,33 @@
 """The entry of `nodes` for a table that lists nodes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.attributes.encoding import Attribute
 from dgl_hvgae.readers.drafting import words
 from dgl_hvgae.readers.drafting.entries import DraftedEntry
 from dgl_hvgae.readers.drafting.profile import Entry, Profile, share_matching
-from dgl_hvgae.readers.table import counted
+from dgl_hvgae.readers.table import counted, listed
 from dgl_hvgae.readers.typed_headers import typed_header
 
 NEO4J_SEPARATOR = ";"
 
 
-def draft_nodes(profile: Profile, is_both_ends: bool, taken: Collection[str]) -> DraftedEntry:
-    """`is_both_ends` says that triples join its rows, which may be of several types. `taken` columns are edges."""
+def draft_nodes(profile: Profile, is_both_ends: bool, taken: Collection[str], computed: Sequence[str]) -> DraftedEntry:
+    """The entry, without the columns that are `taken` as edges or were `computed` from the links.
+
+    `is_both_ends` says that triples join the table's rows, which may then be of several types.
+    """
     entry, key = DraftedEntry(profile), str(profile.key)
     entry.used += taken
     type_column = _type_column(profile, is_both_ends)
     kind = f"of the types in {type_column['column']!r}" if type_column else f"of the type {profile.node_type}"
     entry.add("id", key, key, f"{counted(len(profile.table), 'node')} {kind}, with the id {key!r}")
+    if computed := [name for name in computed if name not in taken]:
+        entry.used += computed
+        entry.lines.append(
+            f"left out, as they seem computed from the links and would give those away: {listed(computed)}"
+        )
     if type_column:
         entry.keys["type"] = type_column
         entry.used.append(type_column["column"])

@@ -1,7 +1,7 @@
 """One table of the folder, with the statistics of its columns from which the draft is guessed."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -62,6 +62,12 @@ class Profile:
     def flat_columns(self) -> list[str]:
         return [name for name in self.columns if not values.is_list(self.table.column(name))]
 
+    def where(self, kept: Mask) -> "Profile":
+        """The profile of some of the rows."""
+        if kept.all() or not kept.any():
+            return self
+        return replace(self, table=self.table.taking(np.flatnonzero(kept)), _codes={}, _guesses={})
+
     @property
     def subject(self) -> str:
         return words.subject(self.stem) or self.stem
@@ -110,13 +116,13 @@ class Profile:
 
         Missing values are NaN. So are stray cells, so that the draft keeps the column and reading it names their line.
         """
-        if self.kind(name) not in ("number", "category") or self.cardinality(name) < 2:
+        if self.cardinality(name) < 2 or share_matching(self.distinct_values(name), r"^\PL*\d\PL*$|\de-?\d") < 0.5:
             return None
         with suppress(InputError):
             return values.numbers(self.table, name, values.Spelling())
         text = pc.replace_substring(pc.utf8_trim_whitespace(self.table.text(name)), ",", ".")
         is_number = as_mask(pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$"))
-        is_enough = is_number.sum() >= 0.9 * np.count_nonzero(~self.is_missing(name))
+        is_enough = is_number.sum() >= 0.6 * np.count_nonzero(~self.is_missing(name))
         return pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy() if is_enough else None
 
     def distinct_values(self, name: str, separator: str | None = None) -> pa.Array:

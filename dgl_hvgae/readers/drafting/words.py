@@ -110,9 +110,8 @@ def bare_subject(name: str) -> str:
 def node_type(name: str) -> str:
     """The type of the nodes that a column holds by id or by name, or "" if its name does not say."""
     parts = words(name)
-    return typed_header(name).id_space or bare_subject(
-        " ".join(parts[:-1]) if ends_with(name, NAME_WORDS[:2]) else name
-    )
+    is_by_name = ends_with(name, ("name", "title")) or (len(parts) > 1 and parts[-1] == "description")
+    return typed_header(name).id_space or bare_subject(" ".join(parts[:-1]) if is_by_name else name)
 
 
 def is_about(name: str, wanted: tuple[str, ...]) -> bool:

@@ -23,9 +23,12 @@ TYPE_KEYS = ("node_type", "ntype", "type", "kind", "labels", "labelV", "bipartit
 RELATION_KEYS = ("relation", "edge_type", "etype", "type", "kind", "label", "labelE")
 NAME_KEYS = ("name", "label", "title")
 # Layouts and network statistics were computed from all links, so they would give the held-out ones away.
+CENTRALITY = re.compile(
+    r"betweenness|closeness|eccentricity|pageranks?|.*centrality|weighted(in|out)?degree|(in|out)degree"
+)
 COMPUTED = re.compile(
-    r"[xyzrgb]|pos|size|colou?r|community|cluster(ing)?|modularityclass|componentnumber|eccentricity|triangles"
-    r"|hub|authority|(betweenness|closeness)|pageranks?|.*centrality|(weighted)?(in|out)?degree"
+    r"[xyzrgb]|pos|size|colou?r|community|cluster(ing)?|modularityclass|componentnumber|triangles|hub|authority|degree"
+    rf"|{CENTRALITY.pattern}"
 )
 ID = "(id)"
 
