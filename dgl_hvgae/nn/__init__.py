@@ -8,8 +8,9 @@ from dgl_hvgae.nn.hetsann import BayesianHetSANNConv, HetSANNConv, weibull_gamma
 from dgl_hvgae.nn.hgcn import GCNConv, HGCNConv
 from dgl_hvgae.nn.latent import GaussianHead, Latent, PointHead
 from dgl_hvgae.nn.losses import all_pairs_loss, sampled_loss
+from dgl_hvgae.nn.message_index import record_degrees
 from dgl_hvgae.nn.messages import MessageSchema
-from dgl_hvgae.nn.wiring import record_degrees
+from dgl_hvgae.nn.relation import PartialSoftmax, RelationAttention, RelationConv, merge_softmax
 
 __all__ = [
     "BayesianHetSANNConv",
@@ -21,12 +22,16 @@ __all__ = [
     "InnerProductDecoder",
     "Latent",
     "MessageSchema",
+    "PartialSoftmax",
     "PointHead",
+    "RelationAttention",
+    "RelationConv",
     "SparseFeatures",
     "all_pairs_loss",
     "as_features",
     "dgl_operators",
     "listwise_loss",
+    "merge_softmax",
     "record_degrees",
     "sampled_loss",
     "weibull_gamma_kl",

@@ -8,7 +8,7 @@ import torch
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Ints, Mask
-from dgl_hvgae.nn.wiring import DEGREES, MEMBER, EdgeType
+from dgl_hvgae.nn.message_index import DEGREES, MEMBER, EdgeType
 
 ALL_NEIGHBOURS = -1
 NodeRows = dict[str, Ints]

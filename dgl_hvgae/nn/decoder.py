@@ -1,4 +1,4 @@
-"""From two nodes' codes to the logit of their link."""
+"""From two nodes' embeddings to the logit of their link."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 from dgl_hvgae.errors import InputError
+from dgl_hvgae.nn.message_index import EdgeType
 from dgl_hvgae.nn.products import pair_dots
-from dgl_hvgae.nn.wiring import EdgeType
 
 
 class InnerProductDecoder(nn.Module):
@@ -21,7 +21,7 @@ class InnerProductDecoder(nn.Module):
             left, right = feat[kind[0]], feat[kind[2]]
             expected = (graph.num_src_nodes(kind[0]), left.shape[1]), (graph.num_dst_nodes(kind[2]), left.shape[1])
             if (left.shape, right.shape) != expected:
-                raise InputError(f"The codes of {kind} must have the shapes {expected}: a row for each node.")
+                raise InputError(f"The embeddings of {kind} must have the shapes {expected}: a row for each node.")
             source, target = (end.cpu().numpy() for end in graph.edges(etype=kind))
             logits[kind] = pair_dots(left, source, right, target)
         return logits

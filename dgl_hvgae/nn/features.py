@@ -11,7 +11,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from dgl_hvgae.graph.arrays import Features, Ints
 from dgl_hvgae.nn.backend import as_index
-from dgl_hvgae.nn.pattern import Pattern
+from dgl_hvgae.nn.csr import CSRIndex
 from dgl_hvgae.nn.products import weighted_sum
 
 
@@ -19,21 +19,21 @@ from dgl_hvgae.nn.products import weighted_sum
 class SparseFeatures:
     """A constant sparse matrix that keeps its transpose, which every backward pass needs."""
 
-    pattern: Pattern
+    csr: CSRIndex
     values: torch.Tensor  # (entries,)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.pattern.num_rows, self.pattern.num_columns
+        return self.csr.num_rows, self.csr.num_columns
 
     def __len__(self) -> int:
-        return self.pattern.num_rows
+        return self.csr.num_rows
 
     def __matmul__(self, weight: torch.Tensor) -> torch.Tensor:
-        return weighted_sum(self.pattern, self.values, weight)
+        return weighted_sum(self.csr, self.values, weight)
 
     def to(self, device: torch.device) -> "SparseFeatures":
-        return SparseFeatures(self.pattern, self.values.to(device))
+        return SparseFeatures(self.csr, self.values.to(device))
 
 
 NodeFeatures = torch.Tensor | SparseFeatures
@@ -52,7 +52,7 @@ def as_features(values: Features | NodeFeatures) -> NodeFeatures:
     if not sp.issparse(values):
         return torch.from_numpy(np.require(values, np.float32, ["C", "W"]))
     matrix = sp.csr_matrix(values)
-    return SparseFeatures(Pattern(matrix.indptr, matrix.indices, matrix.shape[1]), torch.tensor(matrix.data).float())
+    return SparseFeatures(CSRIndex(matrix.indptr, matrix.indices, matrix.shape[1]), torch.tensor(matrix.data).float())
 
 
 def _from_sparse_tensor(values: torch.Tensor) -> SparseFeatures:
@@ -60,8 +60,8 @@ def _from_sparse_tensor(values: torch.Tensor) -> SparseFeatures:
     if version != values._version:
         entries = values.to_sparse_coo().coalesce()
         rows, columns = entries.indices().cpu().numpy()
-        pattern, _ = Pattern.of_entries(rows, columns, (values.shape[0], values.shape[1]))
-        features = SparseFeatures(pattern, entries.values())
+        csr, _ = CSRIndex.of_entries(rows, columns, (values.shape[0], values.shape[1]))
+        features = SparseFeatures(csr, entries.values())
         if not values.requires_grad:
             _converted[values] = values._version, features
     return features
@@ -70,8 +70,8 @@ def _from_sparse_tensor(values: torch.Tensor) -> SparseFeatures:
 def take_rows(features: Rows, rows: Ints) -> Rows:
     if isinstance(features, torch.Tensor):
         return cast(Rows, features.index_select(0, as_index(rows, features)))
-    pattern, entries = features.pattern.select(rows)
-    return cast(Rows, SparseFeatures(pattern, features.values[as_index(entries, features.values)]))
+    csr, entries = features.csr.select(rows)
+    return cast(Rows, SparseFeatures(csr, features.values[as_index(entries, features.values)]))
 
 
 def first_rows(features: Rows, count: int) -> Rows:
@@ -84,7 +84,7 @@ def dropout(features: NodeFeatures, rate: float, training: bool = True) -> NodeF
     if not (training and rate):
         return features
     if isinstance(features, SparseFeatures):
-        return SparseFeatures(features.pattern, features.values * _kept(features.values, rate))
+        return SparseFeatures(features.csr, features.values * _kept(features.values, rate))
     return features * _kept(features, rate)
 
 

@@ -1,4 +1,4 @@
-"""Latent heads: from an encoder's last layer to a distribution over each node's code."""
+"""Latent heads: from an encoder's last layer to a distribution over each node's embedding."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -35,7 +35,7 @@ class Latent(NamedTuple):
         return _kl(self.mean, self.log_std, self.log_std.exp())
 
     def sample_and_kl(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """Both, in a third of the passes over memory."""
+        """`sample()` and `kl()`, in a third of the passes over memory."""
         return (self.mean, self.kl()) if self.log_std is None else _SampleAndKL.apply(*self)
 
 
@@ -59,7 +59,7 @@ class _SampleAndKL(torch.autograd.Function):
 
 
 class PointHead(nn.Module):
-    """A layer's output as the code itself."""
+    """Takes a layer's output as the embedding itself, with no variance."""
 
     def __init__(self, mean: nn.Module) -> None:
         super().__init__()
@@ -77,7 +77,10 @@ class GaussianHead(nn.Module):
         self.mean, self.log_std, self.log_std_shift = mean, log_std, log_std_shift
 
     def forward(self, graph: Any, feat: Mapping[str, Any]) -> dict[str, Latent]:
-        means, log_stds = self.mean(graph, feat), self.log_std(graph, feat)
+        return self.posterior(self.mean(graph, feat), self.log_std(graph, feat))
+
+    def posterior(self, means: Mapping[str, torch.Tensor], log_stds: Mapping[str, torch.Tensor]) -> dict[str, Latent]:
+        """The Gaussians for the outputs of the two layers."""
         return {
             name: Latent(mean, hardtanh(log_stds[name] + self.log_std_shift, -torch.inf, MAX_LOG_STD))
             for name, mean in means.items()

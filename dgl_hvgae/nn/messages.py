@@ -13,7 +13,7 @@ from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.nn.wiring import MEMBER, EdgeType
+from dgl_hvgae.nn.message_index import MEMBER, EdgeType
 
 MOST_SEPARATE_RELATIONS = 64  # past this, the relations between two types travel as one edge type
 

@@ -10,17 +10,17 @@ from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels.sums import dot_pairs, scatter_pairs, sum_rows
 from dgl_hvgae.nn.backend import as_array, as_index, is_fused, unfilled
-from dgl_hvgae.nn.pattern import Pattern
+from dgl_hvgae.nn.csr import CSRIndex
 
 
-def weighted_sum(pattern: Pattern, weights: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
-    """The sparse matrix with `weights` (entries,) in `pattern`, times `table` (columns, D)."""
-    if len(table) != pattern.num_columns:
-        raise ValueError(f"Expected {pattern.num_columns} rows; got {len(table)}.")
+def weighted_sum(csr: CSRIndex, weights: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+    """The sparse matrix with `weights` (entries,) in `csr`, times `table` (columns, D)."""
+    if len(table) != csr.num_columns:
+        raise ValueError(f"Expected {csr.num_columns} rows; got {len(table)}.")
     weights = weights.to(table)
     if is_fused(table):
-        return _WeightedSum.apply(pattern, weights, table)
-    return dgl.ops.u_mul_e_sum(pattern.block(table.device), table, weights[:, None])
+        return _WeightedSum.apply(csr, weights, table)
+    return dgl.ops.u_mul_e_sum(csr.block(table.device), table, weights[:, None])
 
 
 def pair_dots(left: torch.Tensor, left_rows: Ints, right: torch.Tensor, right_rows: Ints) -> torch.Tensor:
@@ -31,9 +31,9 @@ def pair_dots(left: torch.Tensor, left_rows: Ints, right: torch.Tensor, right_ro
     return (left.index_select(0, as_index(left_rows, left)) * right.index_select(0, as_index(right_rows, right))).sum(1)
 
 
-def _sum_rows(pattern: Pattern, weights: Floats, table: torch.Tensor) -> torch.Tensor:
-    out = unfilled(pattern.num_rows, table.shape[1])
-    sum_rows(pattern.indptr, pattern.columns, weights, as_array(table), out.numpy())
+def _sum_rows(csr: CSRIndex, weights: Floats, table: torch.Tensor) -> torch.Tensor:
+    out = unfilled(csr.num_rows, table.shape[1])
+    sum_rows(csr.indptr, csr.columns, weights, as_array(table), out.numpy())
     return out
 
 
@@ -45,20 +45,20 @@ def _dot_pairs(left: torch.Tensor, left_rows: Ints, right: torch.Tensor, right_r
 
 class _WeightedSum(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, pattern: Pattern, weights: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
-        ctx.pattern = pattern
+    def forward(ctx: Any, csr: CSRIndex, weights: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+        ctx.csr = csr
         ctx.save_for_backward(weights, table if weights.requires_grad else None)
-        return _sum_rows(pattern, as_array(weights), table)
+        return _sum_rows(csr, as_array(weights), table)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: torch.Tensor) -> Any:
-        pattern, (weights, table) = ctx.pattern, ctx.saved_tensors
+        csr, (weights, table) = ctx.csr, ctx.saved_tensors
         grad_weights = grad_table = None
         if ctx.needs_input_grad[1]:
-            grad_weights = _dot_pairs(grad, pattern.rows, table, pattern.columns)
+            grad_weights = _dot_pairs(grad, csr.rows, table, csr.columns)
         if ctx.needs_input_grad[2]:
-            transposed, order = pattern.transposed
+            transposed, order = csr.transposed
             grad_table = _sum_rows(transposed, as_array(weights)[order], grad)
         return None, grad_weights, grad_table
 

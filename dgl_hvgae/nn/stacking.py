@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numba
 import torch
 from torch.autograd.function import once_differentiable
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.backend import thread_count
 from dgl_hvgae.kernels.sums import spread_rows, sum_rows
 from dgl_hvgae.nn.backend import as_array, is_fused, unfilled
 from dgl_hvgae.nn.dense import multiply_across, multiply_into
@@ -62,7 +62,7 @@ def _beside_rows(tables: list[list[Part]], stacked: Any) -> Iterator[tuple[Part,
 
 
 def _sparse_operands(features: SparseFeatures) -> tuple[Ints, Ints, Floats]:
-    return features.pattern.indptr, features.pattern.columns, as_array(features.values)
+    return features.csr.indptr, features.csr.columns, as_array(features.values)
 
 
 class _Stack(torch.autograd.Function):
@@ -97,7 +97,7 @@ class _Stack(torch.autograd.Function):
             features, weight, count = part
             if isinstance(features, SparseFeatures):
                 grad = unfilled(*weight.shape)
-                spread_rows(*_sparse_operands(features), as_array(rows), grad.numpy(), numba.get_num_threads())
+                spread_rows(*_sparse_operands(features), as_array(rows), grad.numpy(), thread_count())
                 add(weight, grad)
                 continue
             add(weight, multiply_across(features[:count], rows))

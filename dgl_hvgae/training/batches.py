@@ -16,7 +16,7 @@ from dgl_hvgae.graph.negatives import Pairs
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.nn import MessageSchema
 from dgl_hvgae.nn.blocks import NodeRows, sample_block
-from dgl_hvgae.nn.wiring import EdgeType
+from dgl_hvgae.nn.message_index import EdgeType
 from dgl_hvgae.training.pairs import TrainingPairs
 
 PAIRINGS = 16  # of each negative's ends: encoding a node costs far more than scoring a pair

@@ -5,7 +5,7 @@ import torch
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.models.baselines.han import HanLayer
 from dgl_hvgae.models.baselines.meta_paths import choose_paths, path_neighbours
-from dgl_hvgae.nn.pattern import Pattern
+from dgl_hvgae.nn.csr import CSRIndex
 from tests.graphs import LIKES, dataset, planted
 
 RNG = np.random.default_rng(0)
@@ -50,5 +50,5 @@ def test_the_layer_equals_its_dense_equation():
         weights = logits.masked_fill(torch.tensor(matrix.toarray() == 0)[..., None], -torch.inf).softmax(1)
         by_path.append(torch.nn.functional.elu(torch.einsum("ijh,jhd->ihd", weights, table)).flatten(1))
     shares = torch.stack([layer.semantic(codes).mean() for codes in by_path]).softmax(0)
-    found = layer([Pattern(matrix.indptr, matrix.indices, 90) for matrix in reached], feat)
+    found = layer([CSRIndex(matrix.indptr, matrix.indices, 90) for matrix in reached], feat)
     torch.testing.assert_close(found, shares[0] * by_path[0] + shares[1] * by_path[1])

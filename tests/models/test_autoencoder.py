@@ -27,10 +27,10 @@ def test_training_on_the_operators_that_a_gpu_uses_follows_the_same_course(model
 
 
 @every_preset
-def test_inference_in_stretches_gives_the_whole_graphs_codes(model, monkeypatch):
+def test_inference_in_chunks_gives_the_whole_graphs_embeddings(model, monkeypatch):
     trained, blocks = hv.fit(planted(), model, epochs=2), []
     whole, sample_block = trained.model.embed(trained.data), inference.sample_block
-    monkeypatch.setattr(inference, "STRETCH_FLOATS", 20_000)
+    monkeypatch.setattr(inference, "CHUNK_FLOATS", 20_000)
     monkeypatch.setattr(inference, "sample_block", lambda *asked: blocks.append(asked) or sample_block(*asked))
     for name, embedding in trained.model.embed(trained.data).items():
         np.testing.assert_allclose(embedding, whole[name], atol=1e-5)
@@ -47,7 +47,7 @@ def test_only_the_variational_models_have_a_deviation(model):
 def test_the_attention_that_reaches_a_node_adds_up_to_one():
     trained = hv.fit(planted(), "hetsann", epochs=2)
     attention = trained.model.attention(trained.data)
-    totals = {name: own.copy() for name, own in attention.to_self.items()}
+    totals = {name: loops.copy() for name, loops in attention.to_self.items()}
     for relation, links in trained.data.links.items():
         np.add.at(totals[relation.target_type], links.target, attention.to_target[relation])
         np.add.at(totals[relation.source_type], links.source, attention.to_source[relation])

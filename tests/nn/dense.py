@@ -5,7 +5,7 @@ import torch
 
 from dgl_hvgae import nn
 from dgl_hvgae.compat import dgl
-from dgl_hvgae.nn.wiring import MEMBER
+from dgl_hvgae.nn.message_index import MEMBER
 
 SIZES = {"a.b": 7, "items": 40, "alone": 3}
 WIDTHS = {"a.b": 5, "items": 20, "alone": 2}
@@ -33,17 +33,30 @@ def awkward_graph(seed=0):
     return graph
 
 
-def random_features():
+def random_features(widths=WIDTHS):
     """Two thirds zeros."""
     return {
-        name: torch.randn(size, WIDTHS[name]) * (torch.rand(size, WIDTHS[name]) < 1 / 3) for name, size in SIZES.items()
+        name: torch.randn(size, widths[name]) * (torch.rand(size, widths[name]) < 1 / 3) for name, size in SIZES.items()
     }
+
+
+def loop_matrix(layer, node_type):
+    loop = layer.transforms.loop(node_type)
+    return loop.diag() if layer.transforms.diagonal else loop
+
+
+def relation_matrix(module, member=0):
+    if module.diagonal:
+        return module.scales[member].diag()
+    if module.num_relations == 1:
+        return module.weight
+    return torch.einsum("b,ibo->io", module.coefficients[member], module.bases)
 
 
 def relations(layer, graph, node_type):
     """For the self loop and each relation into a type: source type, edge counts (N, M), W_r, and its key and member."""
     is_gcn = isinstance(layer, nn.GCNConv)
-    loop = layer.weight[: WIDTHS[node_type]] if is_gcn else layer.transforms.loop(node_type)
+    loop = layer.weight[: WIDTHS[node_type]] if is_gcn else loop_matrix(layer, node_type)
     yield node_type, torch.eye(SIZES[node_type]), loop, (node_type, 0)
     for kind in (kind for kind in EDGES if kind[2] == node_type):
         source, target = graph.edges(etype=kind)
@@ -54,10 +67,7 @@ def relations(layer, graph, node_type):
             if is_gcn:
                 weight = layer.weight[: WIDTHS[kind[0]]]
             else:
-                own = layer.transforms.mod_dict[kind]
-                weight = (
-                    torch.einsum("b,ibo->io", own.coefficients[member], own.bases) if kind == BUNDLE else own.weight
-                )
+                weight = relation_matrix(layer.transforms.mod_dict[kind], member)
             yield kind[0], counts, weight, (kind, member)
 
 
@@ -74,12 +84,12 @@ def dense_convolution(layer, graph, feat):
 
 def dense_logits(layer, graph, feat, name):
     """η (N, messages, H), the edge counts (N, messages, 1) and the messages (messages, H, D)."""
-    own = (feat[name] @ layer.transforms.loop(name)).unflatten(1, layer.vectors.shape[2:])
+    receivers = (feat[name] @ loop_matrix(layer, name)).unflatten(1, layer.loop_vectors.shape[2:])
     logits, counts, messages = [], [], []
     for source, edges, weight, (key, member) in relations(layer, graph, name):
-        sent = (feat[source] @ weight).unflatten(1, layer.vectors.shape[2:])
-        joined = torch.cat(torch.broadcast_tensors(own[:, None], sent[None]), -1)
-        vector = torch.cat(tuple(layer.vectors[layer.first_vector[key] + member]), -1)
+        sent = (feat[source] @ weight).unflatten(1, layer.loop_vectors.shape[2:])
+        joined = torch.cat(torch.broadcast_tensors(receivers[:, None], sent[None]), -1)
+        vector = torch.cat(tuple(layer.vectors(key)[member]), -1)
         logits.append(torch.nn.functional.leaky_relu((joined * vector).sum(-1), 0.2))
         counts.append(edges)
         messages.append(sent)
@@ -90,6 +100,11 @@ def dense_attention(layer, graph, feat):
     out = {}
     for name in SIZES:
         logits, counts, messages = dense_logits(layer, graph, feat, name)
+        if layer.degree_prior:
+            degree = {key: sum(edges.sum(1) for _, edges, _, _ in relations(layer, graph, key)) for key in SIZES}
+            counts = (
+                counts / torch.cat([degree[source] for source, *_ in relations(layer, graph, name)])[:, None].sqrt()
+            )
         heads = torch.einsum("nmh,mhd->nhd", (logits + counts.log()).softmax(1), messages)
         out[name] = heads.sum(1) if layer.sum_heads else heads
     return out

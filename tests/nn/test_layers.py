@@ -1,4 +1,5 @@
 import copy
+import pickle
 from contextlib import nullcontext
 
 import pytest
@@ -27,6 +28,12 @@ LAYERS = {
     "summed": lambda: nn.HetSANNConv(WIDTHS, 32, EDGE_TYPES, 2, sum_heads=True),
     "one head": lambda: nn.HetSANNConv(WIDTHS, 3, EDGE_TYPES),
     "bayesian": lambda: nn.BayesianHetSANNConv(WIDTHS, 16, EDGE_TYPES, 2).eval(),
+}
+SAME_WIDTHS = dict.fromkeys(SIZES, 38)
+DIAGONAL_LAYERS = {
+    "hgcn": lambda: nn.HGCNConv(SAME_WIDTHS, 38, EDGE_TYPES, diagonal=True),
+    "one head": lambda: nn.HetSANNConv(SAME_WIDTHS, 38, EDGE_TYPES, diagonal=True),
+    "degree prior": lambda: nn.HetSANNConv(SAME_WIDTHS, 19, EDGE_TYPES, 2, diagonal=True, degree_prior=True),
 }
 every_layer = pytest.mark.parametrize("name", LAYERS)
 both_paths = pytest.mark.parametrize("path", [nullcontext, nn.dgl_operators])
@@ -84,6 +91,61 @@ def test_a_block_of_all_neighbours_gives_the_whole_graphs_rows(name, path):
     assert_close(gradients(out, inputs), gradients(expected, inputs), atol=1e-4, rtol=1e-4)
 
 
+def shaken(layer):
+    """Diagonals start as ones, which would hide a mix-up of relations."""
+    for weight in layer.parameters():
+        weight.data.normal_()
+    return layer
+
+
+@pytest.mark.parametrize("name", DIAGONAL_LAYERS)
+@both_paths
+@pytest.mark.parametrize("on_block", [False, True])
+def test_diagonal_transforms_follow_the_equation(name, path, on_block):
+    layer, graph, feat = shaken(DIAGONAL_LAYERS[name]()), awkward_graph(), random_features(SAME_WIDTHS)
+    inputs = [*layer.parameters(), *(values.requires_grad_() for values in feat.values())]
+    given, expected = feat, dense(layer, graph, feat)
+    if on_block:
+        nn.record_degrees(graph)
+        wanted = {"a.b": torch.tensor([5, 0]), "items": torch.tensor([9, 33, 2]), "alone": torch.tensor([]).long()}
+        graph = full_block(graph, wanted)
+        given = {key: feat[key][graph.srcnodes[key].data[dgl.NID]] for key in SIZES}
+        expected = {key: expected[key][rows] for key, rows in wanted.items()}
+    with path():
+        out = layer(graph, given)
+    assert_close(out, expected, atol=1e-5, rtol=1e-4)
+    assert_close(gradients(out, inputs), gradients(expected, inputs), atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("make", [LAYERS["hetsann"], DIAGONAL_LAYERS["one head"]])
+@both_paths
+def test_an_edge_of_weight_two_gets_the_attention_of_two_edges(make, path):
+    layer, graph, doubled, kind = shaken(make()), awkward_graph(), awkward_graph(), ("items", "near", "items")
+    doubled.add_edges(*graph.edges(etype=kind), etype=kind)
+    feat = random_features(layer.transforms.in_feats)
+    with path():
+        assert_close(layer(graph, feat, edge_weight={kind: torch.full((70,), 2.0)}), layer(doubled, feat))
+
+
+@pytest.mark.parametrize("make", [LAYERS["hgcn"], LAYERS["hetsann"], *DIAGONAL_LAYERS.values()])
+def test_edge_weights_have_the_same_gradients_on_both_paths(make):
+    layer, graph, found = shaken(make()), awkward_graph(), []
+    feat = random_features(layer.transforms.in_feats)
+    weights = {kind: (0.5 + torch.rand(graph.num_edges(kind))).requires_grad_() for kind in EDGE_TYPES}
+    for path in (nullcontext, nn.dgl_operators):
+        with path():
+            out = layer(graph, feat, edge_weight=weights)
+        found.append((out, gradients(out, list(weights.values()))))
+    assert_close(*found, atol=1e-4, rtol=1e-4)
+    assert found[0][1][-1].any()
+
+
+def test_a_graph_that_a_layer_has_read_can_be_pickled():
+    layer, graph, feat = LAYERS["hgcn"](), awkward_graph(), random_features()
+    out = layer(graph, feat)
+    assert_close(layer(pickle.loads(pickle.dumps(graph)), feat), out)
+
+
 @pytest.mark.parametrize("layer_type", [nn.HGCNConv, nn.HetSANNConv])
 def test_a_sampled_edge_stands_for_those_left_out(layer_type):
     graph = dgl.heterograph({("a", "many", "b"): (range(50), [0] * 50), ("c", "few", "b"): ([0], [0])})
@@ -114,13 +176,16 @@ def test_edges_added_in_place_are_seen():
     assert_close(layer(graph, feat), dense(layer, graph, feat))
 
 
-def test_each_relation_has_its_transform_in_a_hetero_graph_conv():
-    layer, called = copy.deepcopy(LAYERS["hetsann"]()), []
+@pytest.mark.parametrize("name", ["hgcn", "hetsann"])
+def test_a_hook_on_a_relations_module_sees_its_graph_and_changes_the_result(name):
+    layer, graph, feat, edges = copy.deepcopy(LAYERS[name]()), awkward_graph(), random_features(), []
     assert isinstance(layer.transforms, dgl.nn.HeteroGraphConv)
-    for module in layer.transforms.mods.values():
-        module.register_forward_hook(lambda module, *_: called.append(module.edge_type))
-    layer(awkward_graph(), random_features())
-    assert sorted(called) == sorted(EDGE_TYPES)
+    fused, module = layer(graph, feat), layer.transforms.mod_dict["items", "near", "items"]
+    module.register_forward_hook(lambda _, given, __: edges.append(given[0].num_edges()))
+    assert_close(layer(graph, feat), fused, atol=1e-5, rtol=1e-4)
+    assert edges == [70]
+    module.register_forward_pre_hook(lambda _, given: (given[0], (0 * given[1][0], given[1][1]), given[2]))
+    assert not torch.allclose(layer(graph, feat)["items"], fused["items"], atol=1e-3)
 
 
 @both_paths
@@ -156,7 +221,8 @@ def test_noise_dropout_and_kl_agree_on_both_paths():
     for path in (nullcontext, nn.dgl_operators):
         torch.manual_seed(1)
         with path():
-            out = {**layer(graph, feat), "kl": layer.take_kl()}
+            out, kl = layer(graph, feat, get_kl=True)
+        out = {**out, "kl": kl}
         found.append((out, gradients(out, list(layer.parameters()))))
     assert_close(*found, atol=1e-3, rtol=1e-3)
     assert not torch.allclose(found[0][0]["items"], layer.eval()(graph, feat)["items"])
@@ -165,9 +231,9 @@ def test_noise_dropout_and_kl_agree_on_both_paths():
 def test_the_kl_is_summed_over_edges_and_heads():
     layer = nn.BayesianHetSANNConv(WIDTHS, 4, EDGE_TYPES, 2, k=1.0, alpha=3.0, beta=2.0)
     graph, feat = awkward_graph(), random_features()
-    layer(graph, feat)
+    _, kl = layer(graph, feat, get_kl=True)
     parts = (dense_logits(layer, graph, feat, name) for name in SIZES)
-    assert_close(layer.take_kl(), sum((nn.weibull_gamma_kl(1, eta, 3, 2) * counts).sum() for eta, counts, _ in parts))
+    assert_close(kl, sum((nn.weibull_gamma_kl(1, eta, 3, 2) * counts).sum() for eta, counts, _ in parts))
 
 
 def test_the_noise_is_weibull():

@@ -11,7 +11,7 @@ from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import PRESETS
 from dgl_hvgae.nn import MessageSchema, record_degrees
 from dgl_hvgae.nn.blocks import ALL_NEIGHBOURS, sample_block
-from dgl_hvgae.nn.wiring import MEMBER
+from dgl_hvgae.nn.message_index import MEMBER
 from dgl_hvgae.training.batches import LinkSampler, load_batches
 from dgl_hvgae.training.process_group import ProcessGroup
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs

@@ -13,10 +13,11 @@ from dgl_hvgae.models.autoencoder.inputs import node_inputs
 from dgl_hvgae.models.autoencoder.mini_batch import MiniBatchTrainer
 from dgl_hvgae.models.autoencoder.model import AutoencoderModel
 from dgl_hvgae.models.autoencoder.network import Encoder
+from dgl_hvgae.models.autoencoder.objective import Encoded
 from dgl_hvgae.models.autoencoder.plan import plan_training
 from dgl_hvgae.models.autoencoder.settings import PRESETS
 from dgl_hvgae.models.autoencoder.whole_graph import fit_whole_graph
-from dgl_hvgae.nn import Latent, MessageSchema
+from dgl_hvgae.nn import MessageSchema
 from dgl_hvgae.nn.features import FeatureDict
 from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.loop import torch_seed
@@ -44,9 +45,9 @@ def fit(task: Task, config: TrainConfig, session: Session) -> AutoencoderModel:
     return AutoencoderModel(encoder, device=device)
 
 
-def _encode_whole(encoder: Encoder, data: Dataset, graph: Any, prepared: FeatureDict) -> dict[str, Latent]:
+def _encode_whole(encoder: Encoder, data: Dataset, graph: Any, prepared: FeatureDict) -> Encoded:
     settings = encoder.settings
     if encoder.training and settings.hidden_links:
         draws = {relation: torch.rand(len(links)).numpy() for relation, links in data.links.items()}
-        graph = encoder.schema.graph(data.keeping({key: own >= settings.hidden_links for key, own in draws.items()}))
-    return encoder([graph] * len(settings.widths), prepared)
+        graph = encoder.schema.graph(data.keeping({key: draw >= settings.hidden_links for key, draw in draws.items()}))
+    return encoder([graph] * len(settings.widths), prepared, get_kl=True)

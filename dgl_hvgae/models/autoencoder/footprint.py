@@ -8,7 +8,7 @@ from typing import NamedTuple
 import scipy.sparse as sp
 
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.models.autoencoder.inference import STRETCH_FLOATS
+from dgl_hvgae.models.autoencoder.inference import CHUNK_FLOATS
 from dgl_hvgae.models.autoencoder.inputs import NodeInput
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.nn.messages import MessageSchema
@@ -48,7 +48,7 @@ class Footprint:
             nodes = min(reached, whole.nodes)
             reached = min(nodes * (1 + min(settings.fanout * incoming, whole.edges / whole.nodes)), whole.edges)
             loads.insert(0, Load(nodes, reached, min(reached, whole.messages)))
-        inference = whole.nodes * sum(self._widths) + min(STRETCH_FLOATS, 2 * whole.messages * max(self._widths))
+        inference = whole.nodes * sum(self._widths) + min(CHUNK_FLOATS, 2 * whole.messages * max(self._widths))
         return self._held + max(self._step(loads), FLOAT * inference)
 
     @cached_property

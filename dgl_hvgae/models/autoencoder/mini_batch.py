@@ -13,10 +13,9 @@ from dgl_hvgae.graph.arrays import seeded
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder.inference import infer
 from dgl_hvgae.models.autoencoder.network import Encoder
-from dgl_hvgae.models.autoencoder.objective import Objective
+from dgl_hvgae.models.autoencoder.objective import Objective, inner_products
 from dgl_hvgae.nn import record_degrees, sampled_loss
 from dgl_hvgae.nn.features import FeatureDict, take_rows
-from dgl_hvgae.nn.products import pair_dots
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.batches import Batch, LinkSampler, load_batches, revealing_edge_types
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
@@ -41,8 +40,8 @@ class MiniBatchTrainer:
         group.check_same(repr((config.seed, config.epochs, settings, graph, checksum)))
         record_degrees(graph)
         self.revealing = revealing_edge_types(encoder.schema, self.objective.relations, task.copies)
-        self.own_batch = math.ceil(min(settings.batch_size, len(pairs) / FEWEST_BATCHES) / group.size)
-        self.steps = min(max(len(pairs) // (self.own_batch * group.size), 1), settings.epoch_batches)
+        self.local_batch = math.ceil(min(settings.batch_size, len(pairs) / FEWEST_BATCHES) / group.size)
+        self.steps = min(max(len(pairs) // (self.local_batch * group.size), 1), settings.epoch_batches)
         self.network = nn.parallel.DistributedDataParallel(encoder) if group.size > 1 else encoder
         self.optimizer = Adam(encoder.parameters(), settings.learning_rate, settings.weight_decay)
 
@@ -56,18 +55,18 @@ class MiniBatchTrainer:
 
     def train_epoch(self, epoch: int) -> float:
         pairs, group, seed, settings = self.objective.pairs, self.group, self.config.seed, self.settings
-        count = self.steps * self.own_batch * group.size
+        count = self.steps * self.local_batch * group.size
         links = seeded(seed, "links", epoch).choice(len(pairs), count, replace=count > len(pairs))
         rng = seeded(seed, "batches", epoch, group.rank)
         sampler = LinkSampler(pairs, self.revealing, [settings.fanout] * len(settings.widths), settings.negatives, rng)
         with torch_seed(seed, "epoch", epoch, group.rank):
-            batches = load_batches(self.graph, links[group.rank :: group.size].copy(), sampler, self.own_batch)
+            batches = load_batches(self.graph, links[group.rank :: group.size].copy(), sampler, self.local_batch)
             return group.mean(float(np.mean([self._step(batch) for batch in batches])))
 
     def _step(self, batch: Batch) -> float:
         inputs = {name: take_rows(self.prepared[name], rows) for name, rows in batch.inputs.items()}
-        codes, penalty = self.objective.codes_and_penalty(self.encoder, self.network(batch.blocks, inputs))
-        links, others = (pair_dots(codes, source, codes, target) for source, target in (batch.links, batch.negatives))
+        embeddings, penalty = self.objective.sample_and_penalty(self.network(batch.blocks, inputs, get_kl=True))
+        links, others = (inner_products(embeddings, pairs) for pairs in (batch.links, batch.negatives))
         loss = sampled_loss(links, others, self.settings.link_weight) + penalty
         loss.backward()
         self.optimizer.step()

@@ -15,7 +15,7 @@ from dgl_hvgae.models.autoencoder.inputs import NodeInput
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.models.base import Attention, Embedding, Model
-from dgl_hvgae.nn import BayesianHetSANNConv, Latent, MessageSchema
+from dgl_hvgae.nn import BayesianHetSANNConv, HetSANNConv, Latent, MessageSchema
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
@@ -28,9 +28,9 @@ class AutoencoderModel(Model):
         """`device` is where the top k are searched. The weights are kept on the CPU, so a run opens anywhere."""
         self.encoder, self.trained_rows, self.device = encoder.cpu().eval(), trained_rows, device
 
-    def _latents(self, data: Dataset, spread: bool) -> dict[str, Latent]:
+    def _latents(self, data: Dataset, with_std: bool) -> dict[str, Latent]:
         prepared = self.encoder.inputs.prepare(data, self.trained_rows)
-        return infer(self.encoder, self.encoder.schema.graph(data), prepared, spread)
+        return infer(self.encoder, self.encoder.schema.graph(data), prepared, with_std)
 
     def scorer(self, data: Dataset) -> Scorer:
         means = {name: latent.mean.numpy() for name, latent in self._latents(data, False).items()}
@@ -102,8 +102,19 @@ class AutoencoderModel(Model):
                 MessageSchema.from_json(state.settings["relations"]),
                 with_options(AutoencoderSettings(), state.settings["options"]),
             )
-        encoder.load_state_dict({name: torch.tensor(values) for name, values in state.arrays.items()})
+        weights = {name: torch.tensor(values) for name, values in state.arrays.items()}
+        encoder.load_state_dict(_with_vectors_by_relation(weights, encoder))
         return cls(encoder)
+
+
+def _with_vectors_by_relation(weights: dict[str, torch.Tensor], encoder: Encoder) -> dict[str, torch.Tensor]:
+    """Format 1 stored all of a layer's attention vectors as one array: the self loops', then each edge type's."""
+    counts = [len(encoder.node_inputs), *encoder.schema.edge_types.values()]
+    for path, layer in encoder.named_modules():
+        if isinstance(layer, HetSANNConv) and f"{path}.vectors" in weights:
+            weights[f"{path}.loop_vectors"], *parts = weights.pop(f"{path}.vectors").split(counts)
+            weights.update((f"{path}.transforms.mods.{at}.vectors", part) for at, part in enumerate(parts))
+    return weights
 
 
 def _drawn_scorer(embeddings: Mapping[str, Embedding], rng: np.random.Generator) -> Scorer:

@@ -12,10 +12,11 @@ from dgl_hvgae.models.autoencoder.inputs import Inputs, NodeInput
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.nn import BayesianHetSANNConv, GaussianHead, GCNConv, HetSANNConv, HGCNConv, Latent, PointHead
 from dgl_hvgae.nn.features import FeatureDict
+from dgl_hvgae.nn.hetsann import output_and_kl
 from dgl_hvgae.nn.hgcn import Activation
 from dgl_hvgae.nn.messages import MessageSchema
 
-UNIT_LENGTH = 1.8  # of a code under the activation "unit" (Ahn and Kim, 2021)
+UNIT_LENGTH = 1.8  # of an embedding under the activation "unit" (Ahn and Kim, 2021)
 ACTIVATIONS: dict[str, Activation] = {
     "none": None,
     "relu": torch.relu_,
@@ -30,10 +31,13 @@ def adjust_start(weights: Iterable[torch.Tensor], settings: AutoencoderSettings)
     first: dict[torch.Size, torch.Tensor] = {}
     for weight in weights:
         start = settings.init_gain * weight.data
-        weight.data.copy_(first.setdefault(weight.shape, start) if settings.shared_init else start)
+        is_shared = settings.shared_init and weight.dim() < 4  # attention vectors, with four axes, start apart
+        weight.data.copy_(first.setdefault(weight.shape, start) if is_shared else start)
 
 
 class Encoder(nn.Module):
+    """The paper's encoder: a stack of layers with a full matrix for each relation, and a Gaussian or point head."""
+
     def __init__(self, inputs: list[NodeInput], schema: MessageSchema, settings: AutoencoderSettings) -> None:
         super().__init__()
         self.node_inputs, self.schema, self.settings = inputs, schema, settings
@@ -72,24 +76,35 @@ class Encoder(nn.Module):
         adjust_start(layer.parameters(), settings)
         return layer
 
-    def forward(self, graphs: list[Any], prepared: FeatureDict) -> dict[str, Latent]:
-        """`graphs` has one for each layer: the whole graph again and again, or blocks. σ is for training only."""
+    def forward(self, graphs: list[Any], prepared: FeatureDict, get_kl: bool = False) -> Any:
+        """A `Latent` for each node type, which has a σ in training mode only.
+
+        `graphs` has one for each layer: the whole graph again and again, or blocks. With `get_kl`, the result is a
+        pair whose second part is the KL of the Bayesian attention, summed over all layers.
+        """
         feat: FeatureDict = self.inputs(prepared)
+        total = 0.0
         for depth, graph in enumerate(graphs[:-1]):
-            feat = self.hidden_layer(depth, graph, feat)
-        return self.last_layer(graphs[-1], feat, self.training)
+            feat, kl = _flat_output(self.hidden[depth], graph, feat)
+            total = total + kl
+        latents, kl = self.last_layer(graphs[-1], feat, self.training)
+        return (latents, total + kl) if get_kl else latents
 
     def hidden_layer(self, depth: int, graph: Any, feat: FeatureDict) -> dict[str, torch.Tensor]:
-        return {name: values.flatten(1) for name, values in self.hidden[depth](graph, feat).items()}
+        return _flat_output(self.hidden[depth], graph, feat)[0]
 
-    def last_layer(self, graph: Any, feat: FeatureDict, spread: bool) -> dict[str, Latent]:
-        if not spread:
-            return {name: Latent(mean.flatten(1)) for name, mean in self.head.mean(graph, feat).items()}
-        return {
-            name: Latent(mean.flatten(1), None if log_std is None else log_std.flatten(1))
-            for name, (mean, log_std) in self.head(graph, feat).items()
-        }
+    def last_layer(self, graph: Any, feat: FeatureDict, with_std: bool) -> tuple[dict[str, Latent], Any]:
+        means, kl = _flat_output(self.head.mean, graph, feat)
+        if not (with_std and isinstance(self.head, GaussianHead)):
+            return {name: Latent(mean) for name, mean in means.items()}, kl
+        log_stds, more_kl = _flat_output(self.head.log_std, graph, feat)
+        return self.head.posterior(means, log_stds), kl + more_kl
 
     @property
     def first_layer(self) -> nn.Module:
         return self.hidden[0] if self.hidden else self.head.mean
+
+
+def _flat_output(layer: nn.Module, graph: Any, feat: FeatureDict) -> tuple[dict[str, torch.Tensor], Any]:
+    out, kl = output_and_kl(layer, graph, feat)
+    return {name: values.flatten(1) for name, values in out.items()}, kl

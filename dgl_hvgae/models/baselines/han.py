@@ -21,8 +21,8 @@ from dgl_hvgae.models.baselines.meta_paths import choose_paths, path_neighbours
 from dgl_hvgae.models.baselines.untyped import as_points
 from dgl_hvgae.nn import Latent
 from dgl_hvgae.nn.attention import Neighbourhoods, attend
+from dgl_hvgae.nn.csr import CSRIndex
 from dgl_hvgae.nn.features import FeatureDict, NodeFeatures, dropout
-from dgl_hvgae.nn.pattern import Pattern
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
@@ -73,12 +73,12 @@ class HanLayer(nn.Module):
         )
         self.semantic.requires_grad_(paths > 1)
 
-    def forward(self, graphs: Sequence[Pattern], feat: NodeFeatures) -> torch.Tensor:
+    def forward(self, graphs: Sequence[CSRIndex], feat: NodeFeatures) -> torch.Tensor:
         table = (feat @ self.projection).unflatten(1, self.vectors.shape[3:])
         one_relation = np.zeros(len(table), np.int32)
         by_path = torch.stack(
             [
-                attend(Neighbourhoods(graph, one_relation, NEGATIVE_SLOPE, self.is_last), table, vectors, None).out
+                attend(Neighbourhoods(graph, one_relation, NEGATIVE_SLOPE, self.is_last), table, vectors, None)[0]
                 for graph, vectors in zip(graphs, self.vectors, strict=True)
             ]
         ).flatten(2)
@@ -106,20 +106,20 @@ class Han(nn.Module):
         for layers in zip(*(stack.children() for stack in self.stacks), strict=True):
             adjust_start((layer.get_parameter("projection") for layer in layers), shared)
 
-    def graphs(self, data: Dataset) -> dict[str, list[Pattern]]:
-        graphs: dict[str, list[Pattern]] = {name: [] for name in data.nodes}
+    def graphs(self, data: Dataset) -> dict[str, list[CSRIndex]]:
+        graphs: dict[str, list[CSRIndex]] = {name: [] for name in data.nodes}
         for path in self.settings.meta_paths:
             reached = path_neighbours(data, path, self.settings.neighbours, seeded(0, "meta-path", *path))
-            graphs[path[0]].append(Pattern(reached.indptr, reached.indices, reached.shape[1]))
+            graphs[path[0]].append(CSRIndex(reached.indptr, reached.indices, reached.shape[1]))
         return graphs
 
-    def forward(self, graphs: Mapping[str, list[Pattern]], prepared: FeatureDict) -> dict[str, Latent]:
+    def forward(self, graphs: Mapping[str, list[CSRIndex]], prepared: FeatureDict) -> dict[str, Latent]:
         feat: dict[str, Any] = self.inputs(prepared)
         for name, stack in zip(self.inputs.widths, self.stacks, strict=True):
             for layer in stack.children():
                 feat[name] = layer(graphs[name], dropout(feat[name], self.settings.dropout, self.training))
         activation = ACTIVATIONS[self.settings.last_activation]
-        return {name: Latent(activation(codes) if activation else codes) for name, codes in feat.items()}
+        return {name: Latent(activation(embeddings) if activation else embeddings) for name, embeddings in feat.items()}
 
 
 def fit(task: Task, config: TrainConfig, session: Session) -> "HanModel":
@@ -129,7 +129,7 @@ def fit(task: Task, config: TrainConfig, session: Session) -> "HanModel":
         network = Han(node_inputs(data, True), settings)
     network.inputs.fit(data)
     graphs, prepared = network.graphs(data), network.inputs.prepare(data)
-    fit_whole_graph(network, lambda: network(graphs, prepared), task, settings, config, session)
+    fit_whole_graph(network, lambda: (network(graphs, prepared), 0.0), task, settings, config, session)
     return HanModel(network)
 
 
@@ -139,16 +139,16 @@ class HanModel(Model):
     trained_rows: Mapping[str, Ints] | None = None
 
     @torch.no_grad()
-    def _codes(self, data: Dataset) -> dict[str, Floats]:
+    def _embeddings(self, data: Dataset) -> dict[str, Floats]:
         network = self.network.eval()
         latents = network(network.graphs(data), network.inputs.prepare(data, self.trained_rows))
         return {name: latent.mean.numpy() for name, latent in latents.items()}
 
     def scorer(self, data: Dataset) -> Scorer:
-        return InnerProductScorer(self._codes(data))
+        return InnerProductScorer(self._embeddings(data))
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
-        return as_points(self._codes(data))
+        return as_points(self._embeddings(data))
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
         return replace(self, trained_rows=trained_rows)
