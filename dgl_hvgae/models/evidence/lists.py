@@ -16,10 +16,13 @@ from dgl_hvgae.nn.evidence import listwise_loss
 from dgl_hvgae.scoring.scorer import blocks, without
 
 MOST_LINKS = 16
-HARD, EASY = 28, 8  # slots for the retriever's best candidates, and for all the others
-RETRIEVED = 200
+NEAR, FAR, EASY = 26, 8, 6  # slots for the retriever's best 200 candidates, for its next 1,400, and for all the others
+HARD = NEAR + FAR
 # The first ranks have a slot each; further down, one random candidate stands for a widening band of them.
-BANDS = np.round(np.arange(HARD + 1) + (RETRIEVED - HARD) * (np.arange(HARD + 1) / HARD) ** 4).astype(int)
+BANDS = np.round(
+    np.append(np.arange(NEAR) + (200 - NEAR) * (np.arange(NEAR) / NEAR) ** 4, np.geomspace(200, 1600, FAR + 1))
+).astype(int)
+RETRIEVED = int(BANDS[-1])
 IDLE_SHARE = 0.2  # lists of sources with no hidden link, which teach how scores compare across sources
 
 

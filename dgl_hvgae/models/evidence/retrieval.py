@@ -1,4 +1,8 @@
-"""How far down the retriever's ranking the reranker looks, such that a short list is always the head of a long one."""
+"""How far down the retriever's ranking the reranker looks, such that a short list is always the head of a long one.
+
+A list is filled in stages: its first 20 places from the retriever's best 100, the places down to 50 from its best 190,
+and so on. A candidate that a later stage finds never displaces one that an earlier stage placed.
+"""
 
 from collections.abc import Iterator
 
@@ -6,17 +10,16 @@ import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 
-LISTED = 20
-FIRST_POOL = 100
+FIRST_DEPTH, DEPTH_GROWTH = 20, 2.5
+POOL_PER_PLACE, POOL_MARGIN = 3, 40
 
 
 def stages(k: int) -> Iterator[tuple[int, int]]:
-    """(depth, pool) up to a depth of `k`: the places down to `depth` are filled from the retriever's best `pool`."""
-    depth, pool = LISTED, FIRST_POOL
-    yield depth, pool
+    """(depth, pool) until a depth of `k`: the places down to `depth` are filled from the retriever's best `pool`."""
+    depth = 0
     while depth < k:
-        depth, pool = 3 * depth, 2 * pool if pool < 6 * depth else 3 * pool
-        yield depth, pool
+        depth = max(FIRST_DEPTH, int(DEPTH_GROWTH * depth))
+        yield depth, POOL_PER_PLACE * depth + POOL_MARGIN
 
 
 def pool_size(k: int) -> int:

@@ -14,7 +14,7 @@ from dgl_hvgae.models.evidence.blocks.base import Block, PairBatch
 from dgl_hvgae.models.evidence.features import PairEvidence
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.reranker import Reranker
-from dgl_hvgae.models.evidence.retrieval import LISTED, pool_size, staged_order
+from dgl_hvgae.models.evidence.retrieval import FIRST_DEPTH, pool_size, staged_order
 from dgl_hvgae.scoring.scorer import Attribution, Scorer, blocks, finite, without
 
 PAIRS_AT_ONCE = 1 << 16
@@ -54,7 +54,7 @@ class EvidenceScorer(Scorer):
 
     def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
         rows = np.empty(exclude.shape, np.float32)
-        best, scores = self._shortlists(relation, nodes, pool_size(LISTED), exclude, reverse, rows)
+        best, scores = self._shortlists(relation, nodes, pool_size(FIRST_DEPTH), exclude, reverse, rows)
         found = best >= 0
         retrieved = np.take_along_axis(rows, best, 1)
         lowest, cut = (np.where(found, values, 1e9).min(axis=1, keepdims=True) for values in (scores, retrieved))
