@@ -46,8 +46,10 @@ def kernel(function: Any = None, /, *, parallel: bool = False, **options: Any) -
         if _is_forked:
             return serial(*args, **kwargs)
         with _start_threads():
-            allowed = numba.get_num_threads()
-            numba.set_num_threads(min(allowed, torch.get_num_threads()))
+            allowed, wanted = numba.get_num_threads(), torch.get_num_threads()
+            if allowed <= wanted:
+                return threaded(*args, **kwargs)
+            numba.set_num_threads(wanted)
             try:
                 return threaded(*args, **kwargs)
             finally:
