@@ -11,6 +11,7 @@ from pyarrow import csv
 
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.ids import as_ids
 from dgl_hvgae.graph.links import Links, merge_links
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
@@ -35,7 +36,7 @@ def read_numbers(path: Path, delimiter: str | None = None) -> Ints:
 
 def text(values: Ids) -> pa.Array:
     """Ids or names as strings."""
-    return pa.array(values.tolist() if isinstance(values, np.ndarray) else values).cast(pa.string())
+    return as_ids(values).cast(pa.string())
 
 
 def matrix_links(relation: Relation, matrix: Any, directed: bool = True) -> Links:
