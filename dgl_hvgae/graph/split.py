@@ -1,13 +1,14 @@
 """Holding out links for validation and test."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dgl_hvgae.config import SplitConfig
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Ints, Mask, seeded
+from dgl_hvgae.graph.arrays import Floats, Ints, Mask, seeded
 from dgl_hvgae.graph.candidates import can_be_missing, missing_together
 from dgl_hvgae.graph.copies import copied_values, find_copies
 from dgl_hvgae.graph.dataset import Copy, Dataset, Split
@@ -17,6 +18,41 @@ from dgl_hvgae.graph.schema import Relation, RelationLike
 SCORED_PARTS = (Part.TRAIN, Part.VALIDATION, Part.TEST)
 LEAST_PAST = 0.3  # times that leave a smaller share of the links to train on are not split by default
 Parts = dict[Relation, Ints]
+Shuffle = Callable[[int, SplitConfig, np.random.Generator], Ints]  # the `Part` of each of so many links or nodes
+
+
+class Periods(NamedTuple):
+    """The targets that are split by time, and the moments that all of them share.
+
+    Validation begins at the first moment and test at the second. Links from a third moment on are withheld.
+    """
+
+    targets: tuple[Relation, ...] = ()
+    starts: tuple[float, ...] = ()
+
+    def parts(self, relation: Relation, links: Links) -> Ints:
+        assert links.time is not None
+        return np.searchsorted(self.starts, links.time, "right").astype(np.int8) * _can_be_held_out(relation, links)
+
+
+class Timeline(NamedTuple):
+    """The M distinct times of some relations' links."""
+
+    moments: Floats  # (M,) ascending
+    share_from: Floats  # (M,) the share of the links that are dated at that moment or later
+
+    @classmethod
+    def of(cls, data: Dataset, relations: Sequence[Relation]) -> "Timeline":
+        times = [time for relation in relations if (time := data.links[relation].time) is not None]
+        moments, counts = np.unique(np.concatenate([np.empty(0), *times]), return_counts=True)
+        return cls(moments, np.cumsum(counts[::-1])[::-1] / counts.sum())
+
+    def nearest(self, share: float, first: int, stop: int | None = None) -> int:
+        """The position, in `range(first, stop)`, of the moment that leaves closest to `share` of the links ahead."""
+        return first + int(np.abs(self.share_from[first:stop] - share).argmin())
+
+    def validation_start(self, test_start: int, share: float) -> int:
+        return 1 + int(np.abs(self.share_from[1:test_start] - self.share_from[test_start] - share).argmin())
 
 
 def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Sequence[RelationLike] = ()) -> Dataset:
@@ -35,7 +71,8 @@ def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Seq
     chosen = tuple(relation for relation in data.links if relation in wanted)
     if config.kind == "given" or (config.kind is None and _has_given_split(data)):
         return replace(data, split=_given_split(data, replace(config, kind="given"), chosen, bool(named)))
-    return replace(data, split=_drawn_split(data, config, chosen, bool(named)))
+    periods = _periods(data, config, chosen) if config.kind in (None, "time", "mixed") else Periods()
+    return replace(data, split=draw_split(data, config, chosen, bool(named), periods, _shuffled_parts))
 
 
 def rolled_forward(data: Dataset) -> Dataset:
@@ -66,7 +103,7 @@ def _has_given_split(data: Dataset) -> bool:
 
 
 def _given_split(data: Dataset, config: SplitConfig, chosen: Sequence[Relation], is_named: bool) -> Split:
-    """The source's own sides, link for link. A target may lack a side, as long as the targets together have each."""
+    """The source's sides, link for link. A target may lack a side, as long as the targets together have each."""
     parts, negative_parts = {}, {}
     for relation, links in data.links.items():
         if links.given_part is not None:
@@ -78,13 +115,19 @@ def _given_split(data: Dataset, config: SplitConfig, chosen: Sequence[Relation],
         for relation in chosen
     }
     targets = _usable(problems, is_named)
-    if not _has_every_part(np.concatenate([parts[relation] for relation in targets])):
+    if not has_every_part(np.concatenate([parts[relation] for relation in targets])):
         raise InputError(_too_few(data, config, targets[0]))
     return Split(config, targets, parts, negative_parts=negative_parts)
 
 
-def _drawn_split(data: Dataset, config: SplitConfig, chosen: Sequence[Relation], is_named: bool) -> Split:
-    cutoffs, by_time = _time_split(data, config, chosen if config.kind in (None, "time", "mixed") else ())
+def draw_split(
+    data: Dataset, config: SplitConfig, chosen: Sequence[Relation], is_named: bool, periods: Periods, shuffle: Shuffle
+) -> Split:
+    """Hold out links of the `chosen` relations: by `periods` where they apply, and otherwise by `shuffle`.
+
+    A relation that cannot be split is no target, or an InputError if the user named it.
+    """
+    by_time, cutoffs = periods.targets, (periods.starts[0], periods.starts[1]) if periods.targets else None
     if config.kind is None:
         others = [relation for relation in chosen if relation not in by_time]
         is_mixed = any(len(data.links[relation]) >= len(SCORED_PARTS) for relation in others)
@@ -93,7 +136,7 @@ def _drawn_split(data: Dataset, config: SplitConfig, chosen: Sequence[Relation],
     copies = tuple(
         copy for copy in find_copies(data, chosen) if copy.target not in by_time or data.links[copy.other].time is None
     )
-    parts, negative_parts = _draw_parts(data, config, chosen, copies, by_time, cutoffs)
+    parts, negative_parts = _draw_parts(data, config, chosen, copies, periods, shuffle)
     problems = {relation: _problem(data, config, relation, parts.get(relation), cutoffs) for relation in chosen}
     targets = _usable(problems, is_named)
     parts, negative_parts = (
@@ -104,24 +147,21 @@ def _drawn_split(data: Dataset, config: SplitConfig, chosen: Sequence[Relation],
     return Split(config, targets, parts, copies, negative_parts, by_time, cutoffs)
 
 
-def _time_split(
-    data: Dataset, config: SplitConfig, chosen: Sequence[Relation]
-) -> tuple[tuple[float, float] | None, tuple[Relation, ...]]:
-    """The cut-offs, which all targets share so that none trains on another's future, and the targets they split."""
-    times = {relation: time for relation in chosen if (time := data.links[relation].time) is not None}
-    moments, counts = np.unique(np.concatenate([np.empty(0), *times.values()]), return_counts=True)
-    if len(moments) < len(SCORED_PARTS):
-        return None, ()
-    share_from = np.cumsum(counts[::-1])[::-1] / counts.sum()
-    test_start = 2 + int(np.abs(share_from[2:] - config.test).argmin())
-    validation_start = 1 + int(np.abs(share_from[1:test_start] - share_from[test_start] - config.validation).argmin())
-    if config.kind is None and 1 - share_from[validation_start] < min(LEAST_PAST, 1 - config.validation - config.test):
-        return None, ()
-    cutoffs = float(moments[validation_start]), float(moments[test_start])
-    by_time = tuple(
-        relation for relation in times if _has_every_part(_time_parts(relation, data.links[relation], cutoffs))
+def _periods(data: Dataset, config: SplitConfig, chosen: Sequence[Relation]) -> Periods:
+    """All dated targets share the cut-offs, so that none trains on another's future."""
+    timeline = Timeline.of(data, chosen)
+    if len(timeline.moments) < len(SCORED_PARTS):
+        return Periods()
+    test_start = timeline.nearest(config.test, first=2)
+    validation_start = timeline.validation_start(test_start, config.validation)
+    past = 1 - timeline.share_from[validation_start]
+    if config.kind is None and past < min(LEAST_PAST, 1 - config.validation - config.test):
+        return Periods()
+    periods = Periods(starts=tuple(timeline.moments[[validation_start, test_start]].tolist()))
+    dated = [relation for relation in chosen if data.links[relation].time is not None]
+    return periods._replace(
+        targets=tuple(each for each in dated if has_every_part(periods.parts(each, data.links[each])))
     )
-    return (cutoffs, by_time) if by_time else (None, ())
 
 
 def _draw_parts(
@@ -129,22 +169,22 @@ def _draw_parts(
     config: SplitConfig,
     targets: Sequence[Relation],
     copies: Sequence[Copy],
-    by_time: Sequence[Relation],
-    cutoffs: tuple[float, float] | None,
+    periods: Periods,
+    shuffle: Shuffle,
 ) -> tuple[Parts, Parts]:
     """The sides of the targets' links, and of their known negatives."""
-    node_parts = _cold_nodes(data, config, targets)
+    node_parts, by_time = _cold_nodes(data, config, targets, shuffle), periods.targets
 
     def sides(relation: Relation, links: Links, purpose: str) -> Ints:
-        if relation in by_time and cutoffs is not None:
-            return _time_parts(relation, links, cutoffs)
+        if relation in by_time:
+            return periods.parts(relation, links)
         if node_parts:
             ends = ((relation.source_type, links.source), (relation.target_type, links.target))
             parts = np.max([node_parts[end_type][end] for end_type, end in ends if end_type in node_parts], axis=0)
             return parts * _can_be_held_out(relation, links)
         parts, is_free = np.zeros(len(links), np.int8), _can_be_held_out(relation, links)
         groups, count = missing_together(relation, links.select(is_free))
-        parts[is_free] = _shuffled_parts(count, config, seeded(config.seed, purpose, relation))[groups]
+        parts[is_free] = shuffle(count, config, seeded(config.seed, purpose, relation))[groups]
         return parts
 
     parts, negative_parts = {}, {}
@@ -165,11 +205,6 @@ def _can_be_held_out(relation: Relation, links: Links) -> Mask:
     return can_be_missing(relation, links.source, links.target)
 
 
-def _time_parts(relation: Relation, links: Links, cutoffs: tuple[float, float]) -> Ints:
-    assert links.time is not None
-    return np.searchsorted(cutoffs, links.time, side="right").astype(np.int8) * _can_be_held_out(relation, links)
-
-
 def _shuffled_parts(count: int, config: SplitConfig, rng: np.random.Generator) -> Ints:
     parts = np.zeros(count, np.int8)
     if count >= len(SCORED_PARTS):
@@ -187,11 +222,11 @@ def _inherited(data: Dataset, relation: Relation, parts: Parts, copies: Sequence
         if relation in (target, other) and twin in parts:
             found = copied_values(Copy(twin, relation, mirrored), data.links[twin], parts[twin], data.links[relation])
             inherited = np.where(found >= 0, found, parts[relation]).astype(np.int8)
-            return inherited if _has_every_part(inherited) else parts[relation]
+            return inherited if has_every_part(inherited) else parts[relation]
     return parts[relation]
 
 
-def _cold_nodes(data: Dataset, config: SplitConfig, targets: Sequence[Relation]) -> dict[str, Ints]:
+def _cold_nodes(data: Dataset, config: SplitConfig, targets: Sequence[Relation], shuffle: Shuffle) -> dict[str, Ints]:
     """Under a cold start, the side of each node at the cold end. Empty under any other split."""
     if config.kind not in ("cold-source", "cold-target"):
         return {}
@@ -199,11 +234,11 @@ def _cold_nodes(data: Dataset, config: SplitConfig, targets: Sequence[Relation])
     for node_type in {relation.ends(reverse=config.kind == "cold-target")[0] for relation in targets}:
         linked = np.flatnonzero(only_targets.degree(node_type))
         node_parts[node_type] = np.zeros(len(data.nodes[node_type]), np.int8)
-        node_parts[node_type][linked] = _shuffled_parts(len(linked), config, seeded(config.seed, "cold", node_type))
+        node_parts[node_type][linked] = shuffle(len(linked), config, seeded(config.seed, "cold", node_type))
     return node_parts
 
 
-def _has_every_part(parts: Ints) -> bool:
+def has_every_part(parts: Ints) -> bool:
     return all(np.any(parts == part) for part in SCORED_PARTS)
 
 
@@ -214,7 +249,7 @@ def _problem(
     if parts is None:
         return _needs(relation, "a time column", config) if time is None else _too_few(data, config, relation)
     has_past = time is None or cutoffs is None or np.any((parts == Part.TRAIN) & (time < cutoffs[0]))
-    return None if _has_every_part(parts) and has_past else _too_few(data, config, relation)
+    return None if has_every_part(parts) and has_past else _too_few(data, config, relation)
 
 
 def _needs(relation: Relation, what: str, config: SplitConfig) -> str:
@@ -239,8 +274,11 @@ def _usable(problems: dict[Relation, str | None], is_named: bool) -> tuple[Relat
 
 
 def _withhold_copies(data: Dataset, parts: Parts, copies: Sequence[Copy]) -> None:
+    # Taken first, so that a withheld copy does not withhold its own copies in turn.
+    is_held_out = {target: (parts[target] != Part.TRAIN).astype(np.int8) for target in {copy.target for copy in copies}}
     for copy in copies:
-        is_held_out = np.isin(parts[copy.target], (Part.VALIDATION, Part.TEST)).astype(np.int8)
-        is_revealing = copied_values(copy, data.links[copy.target], is_held_out, data.links[copy.other]) == 1
+        is_revealing = (
+            copied_values(copy, data.links[copy.target], is_held_out[copy.target], data.links[copy.other]) == 1
+        )
         sides = parts.setdefault(copy.other, np.zeros(len(is_revealing), np.int8))
         sides[is_revealing & (sides == Part.TRAIN)] = Part.WITHHELD
