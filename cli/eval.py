@@ -8,8 +8,25 @@ import click
 from dgl_hvgae.choices import MOST_RANKED_SOURCES, NEGATIVE_KINDS
 from hvgae_cli import common
 
+sources_option = click.option(
+    "--sources",
+    type=click.IntRange(min=1),
+    default=MOST_RANKED_SOURCES,
+    show_default=True,
+    metavar="N",
+    help="Rank a seeded sample of this many sources where a relation has more.",
+)
+both_ends_option = click.option(
+    "--both-ends/--source-end",
+    default=None,
+    help="Also rank each link's source from its target's end.  [default: both ends for triples]",
+)
+EXAMPLES = common.examples(
+    "hvgae eval run", "hvgae eval run --negatives hard --json", "hvgae eval run --labels classes.csv"
+)
 
-@click.command("eval", epilog=common.examples("hvgae eval run", "hvgae eval run --negatives hard --json"))
+
+@click.command("eval", epilog=EXAMPLES)
 @common.run_argument
 @click.option(
     "--negatives",
@@ -18,21 +35,16 @@ from hvgae_cli import common
     show_default=True,
     help="What the headline AUC and AP tell test links from. Degree, typed and hard are always shown.",
 )
-@click.option(
-    "--sources",
-    type=click.IntRange(min=1),
-    default=MOST_RANKED_SOURCES,
-    show_default=True,
-    metavar="N",
-    help="Rank a seeded sample of this many sources where a relation has more.",
-)
+@sources_option
 @click.option("--baselines/--no-baselines", default=True, help="Compare with simple methods.")
-@click.option(
-    "--both-ends/--source-end",
-    default=None,
-    help="Also rank each link's source from its target's end.  [default: both ends for triples]",
-)
+@both_ends_option
 @click.option("--audit/--no-audit", default=True, help="Look for what gives test links away.")
+@click.option(
+    "--labels",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="A table of type, id and label: also score how well the embeddings tell these classes apart.",
+)
 @common.json_option
 def command(run: Path, as_json: bool, **options: Any) -> None:
     """Judge a run on its test links, beside simple baselines.

@@ -21,6 +21,7 @@ COMMANDS = (
     "preprocess",
     "train",
     "eval",
+    "compare",
     "predict",
     "explain",
     "embed",

@@ -11,11 +11,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dgl_hvgae.api.comparing import compare
     from dgl_hvgae.api.loading import load_dataset, load_model, save_dataset
     from dgl_hvgae.api.trained import TrainedModel
     from dgl_hvgae.api.training import fit
     from dgl_hvgae.config import SplitConfig
     from dgl_hvgae.errors import HvgaeError, HvgaeWarning
+    from dgl_hvgae.graph.cross_validation import cross_validation_splits
     from dgl_hvgae.graph.dataset import Dataset
     from dgl_hvgae.graph.split import split_dataset
 
@@ -27,6 +29,8 @@ _HOMES = {
     "HvgaeWarning": "errors",
     "SplitConfig": "config",
     "TrainedModel": "api.trained",
+    "compare": "api.comparing",
+    "cross_validation_splits": "graph.cross_validation",
     "fit": "api.training",
     "load_dataset": "api.loading",
     "load_model": "api.loading",
@@ -40,6 +44,8 @@ __all__ = [
     "HvgaeWarning",
     "SplitConfig",
     "TrainedModel",
+    "compare",
+    "cross_validation_splits",
     "fit",
     "load_dataset",
     "load_model",

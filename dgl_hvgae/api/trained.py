@@ -1,5 +1,6 @@
 """A model together with the data and the settings that it was trained with."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dgl_hvgae.api.fitted import Fitted
@@ -45,11 +46,24 @@ class TrainedModel(Predictor):
     def calibration(self) -> Calibration:
         return self.fitted.calibration
 
-    def evaluate(self, **options: Any) -> "Evaluation":
-        """Figures on the test links. `options` are those of `dgl_hvgae.evaluation.evaluate`."""
-        return (
-            self.fitted.headline if options == {"baselines": False, "audit": False} else self.fitted.evaluate(**options)
-        )
+    def evaluate(self, *, labels: Any = None, **options: Any) -> "Evaluation":
+        """Figures on the test links. `options` are those of `dgl_hvgae.evaluation.evaluate`.
+
+        `labels`, a file or DataFrame of `type`, `id` and `label`, adds how well the embeddings tell those classes
+        apart. Nodes whose labels supervised the training do not count.
+        """
+        classes = None if labels is None else self._score_labels(labels)  # first, so that a bad table fails at once
+        is_headline = options == {"baselines": False, "audit": False}
+        result = self.fitted.headline if is_headline else self.fitted.evaluate(**options)
+        if classes is None:
+            return result
+        return replace(result, labels=classes, verdict=[*result.verdict, *classes["verdict"]])
+
+    def _score_labels(self, source: Any) -> dict[str, Any]:
+        from dgl_hvgae.api.labels import read_labels
+        from dgl_hvgae.evaluation.node_classes import score_labels
+
+        return score_labels(self.model, self.data, read_labels(self.data, source), self.config.seed)
 
     def with_data(self, source: Any) -> Predictor:
         """The same weights on a newer version of the whole graph, which may have new nodes and links."""

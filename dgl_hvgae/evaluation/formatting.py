@@ -13,6 +13,12 @@ LEGEND = (
     "NDCG@20 is the quality of a top 20, and recall@20 the share of the test links in it. MRR is the mean of 1 / rank, "
     "and hits@k the share ranked k or better. AUC is how often a test link outscores a non-link ({}); 0.5 is chance."
 )
+LABELS_LEGEND = (
+    "F1 is that of a linear classifier in {} folds: macro is the mean over classes, and micro the share of nodes that "
+    "it gets right. NMI and ARI say how well k-means clusters match the classes, from 0 to 1."
+)
+LABEL_METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "nmi": "NMI", "ari": "ARI"}
+LABEL_BASELINES = {"attributes": "the raw attributes", "majority": "the majority class"}
 NEGATIVES = {
     "degree": "equally popular",
     "typed": "random pairs",
@@ -27,12 +33,19 @@ MOST_IN_FULL, MOST_ROWS, MOST_FINDINGS = 4, 20, 10
 def evaluation_text(result: Fields) -> str:
     """Verdict and leaks first; then the largest relations in full, and a row for each."""
     relations = dict(sorted(result["relations"].items(), key=lambda item: -item[1]["test_links"]))
-    sections = [_wrapped([*result["verdict"], *_findings(result)])]
+    sections = [wrapped([*result["verdict"], *_findings(result)])]
     if result["baselines"]:
         sections += [list(_relation(label, relations[label], result)) for label in list(relations)[:MOST_IN_FULL]]
     if len(relations) > 1 or not result["baselines"]:
         sections.append(list(_overview(relations, result)))
-    sections.append(_wrapped([LEGEND.format(NEGATIVES[result["protocol"]["negatives"]])]))
+    sections.append(wrapped([LEGEND.format(NEGATIVES[result["protocol"]["negatives"]])]))
+    if result["labels"]:
+        sections += [list(_classes(name, found)) for name, found in result["labels"]["types"].items()]
+        sections.append(wrapped([LABELS_LEGEND.format(result["labels"]["folds"])]))
+    return paragraphs(sections)
+
+
+def paragraphs(sections: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -51,8 +64,8 @@ def _findings(result: Fields) -> Iterator[str]:
 
 def _overview(relations: Mapping[str, Fields], result: Fields) -> Iterator[str]:
     shown = list(relations.items())[:MOST_ROWS] + ([("overall", result["overall"])] if len(relations) > 1 else [])
-    rows = [[label, f"{found['test_links']:,}", *_ranking(found), _auc(found)] for label, found in shown]
-    yield from _table(["", "test links", *_ranking_heads(), "AUC/AP"], rows)
+    rows = [[label, f"{found['test_links']:,}", *ranking_cells(found), auc_cell(found)] for label, found in shown]
+    yield from text_table(["", "test links", *ranking_heads(), "AUC/AP"], rows)
     if len(relations) > MOST_ROWS:
         yield f"These are the largest {MOST_ROWS} of {len(relations):,} relations; overall and --json cover all."
     if sampled := [found for found in relations.values() if found["ranked_sources"] < found["sources"]]:
@@ -70,17 +83,17 @@ def _relation(label: str, figures: Fields, result: Fields) -> Iterator[str]:
     )
     peers = [(peer["title"], peer["relations"].get(label)) for peer in result["baselines"].values()]
     contenders = [(name, found) for name, found in [("the model", figures), *peers] if found]
-    rows = [[name, *_ranking(found)] for name, found in contenders]
+    rows = [[name, *ranking_cells(found)] for name, found in contenders]
     rows.insert(1, ["  ± (95%)", *(f"{(high - low) / 2:.3f}" for low, high in figures["intervals"].values())])
     rows.append(["the model, by kind of test link"])
-    rows += [[f"  {_group(band['degree'])} ({band['links']:,})", *_ranking(band)] for band in figures["by_degree"]]
-    yield from _table(["Ranking all candidates", *_ranking_heads()], rows)
+    rows += [[f"  {_group(band['degree'])} ({band['links']:,})", *ranking_cells(band)] for band in figures["by_degree"]]
+    yield from text_table(["Ranking all candidates", *ranking_heads()], rows)
     yield ""
     kinds = [kind for kind, found in figures["negatives"].items() if kind != "known" or found["auc"] is not None]
-    rows = [[name, *(_auc(found["negatives"][kind]) for kind in kinds)] for name, found in contenders]
-    yield from _table(["AUC/AP against", *map(NEGATIVES.__getitem__, kinds)], rows)
+    rows = [[name, *(auc_cell(found["negatives"][kind]) for kind in kinds)] for name, found in contenders]
+    yield from text_table(["AUC/AP against", *map(NEGATIVES.__getitem__, kinds)], rows)
     yield ""
-    yield from _wrapped([*_left_out(figures), *_checks(figures)])
+    yield from wrapped([*_left_out(figures), *_checks(figures)])
 
 
 def _left_out(figures: Fields) -> Iterator[str]:
@@ -89,10 +102,10 @@ def _left_out(figures: Fields) -> Iterator[str]:
     if 0 < figures["unseen_links"] < figures["test_links"] and figures["split"] != "time":
         yield (
             f"{figures['unseen_links']:,} test links have an end that is known through test links alone. They count "
-            "in AUC and AP, and are ranked on a row of their found."
+            "in AUC and AP, and are ranked on a row of their own."
         )
     if 0 < figures["return_links"] < figures["test_links"]:
-        yield f"{figures['return_links']:,} test links return a known link. They count only on a row of their found."
+        yield f"{figures['return_links']:,} test links return a known link. They count only on a row of their own."
 
 
 def _checks(figures: Fields) -> Iterator[str]:
@@ -125,28 +138,40 @@ def _checks(figures: Fields) -> Iterator[str]:
         yield f"Among sources of like score and degree, errors correlate with {', and with '.join(parts)}."
 
 
+def _classes(node_type: str, figures: Fields) -> Iterator[str]:
+    sample = f"a seeded sample of {figures['nodes']:,} of " if figures["nodes"] < figures["labelled"] else ""
+    left_out = f"; {figures['supervised']:,} more supervised training and do not count" if figures["supervised"] else ""
+    yield f"{printable(node_type)}: {sample}{figures['labelled']:,} nodes in {figures['classes']:,} classes{left_out}"
+    baselines = {LABEL_BASELINES[name]: found for name, found in figures["baselines"].items()}
+    rows = [
+        [title, *(f"{found[metric]:.3f}" for metric in LABEL_METRICS)]
+        for title, found in {"the embeddings": figures, **baselines}.items()
+    ]
+    yield from text_table(["Telling classes from", *LABEL_METRICS.values()], rows)
+
+
 def _group(degree: str) -> str:
     return GROUPS.get(degree, f"source with {degree} links")
 
 
-def _ranking_heads() -> list[str]:
+def ranking_heads() -> list[str]:
     return [name.upper() if name.startswith(("mrr", "ndcg")) else name for name in RANKING_METRICS]
 
 
-def _ranking(figures: Fields) -> list[str]:
+def ranking_cells(figures: Fields) -> list[str]:
     return [f"{figures[name]:.3f}" for name in RANKING_METRICS]
 
 
-def _auc(figures: Fields) -> str:
+def auc_cell(figures: Fields) -> str:
     return "none" if figures["auc"] is None else f"{figures['auc']:.3f}/{figures['ap']:.3f}"
 
 
-def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def text_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     lines = [[printable(cell) for cell in row] + [""] * (len(heads) - len(row)) for row in (heads, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for first, *rest in lines:
         yield "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
 
 
-def _wrapped(sentences: Sequence[str]) -> list[str]:
+def wrapped(sentences: Sequence[str]) -> list[str]:
     return [textwrap.fill(printable(sentence), WIDTH, subsequent_indent="  ") for sentence in sentences]

@@ -27,7 +27,9 @@ def test_eval_repeats_what_train_reported_though_the_best_epoch_is_not_the_last(
 def test_the_screen_leads_with_the_verdict_and_negatives_choose_the_headline(hvgae, planted_run):
     screen = hvgae("eval", planted_run).stdout
     assert screen.startswith("On 'likes', ")
-    assert all(word in screen for word in ("RP3β", "attribute cosine", "hard", "by degree", "overall"))
+    assert all(
+        word in screen for word in ("RP3β", "attribute cosine", "near misses", "by kind of test link", "overall")
+    )
     overall = json.loads(hvgae("eval --negatives any --json", planted_run).stdout)["overall"]
     assert list(overall["negatives"]) == ["any", "typed", "degree", "hard"]
     assert overall["auc"] == overall["negatives"]["any"]["auc"]
