@@ -29,7 +29,8 @@ from dgl_hvgae.scoring.scorer import Scorer
 NEGATIVES = "degree"
 CONFIDENCE = 0.95
 FEWEST_QUERIES = 10  # a bootstrap of fewer makes chance look certain
-ROUNDING = 1e-12
+SMALLEST_GAP = 0.001  # the last digit that is shown
+TINY = 1e-12
 
 
 class ComparedRun(NamedTuple):
@@ -86,7 +87,7 @@ def paired_margins(differences: Floats, draws: Floats) -> Floats:
     comparing more runs does not make a chance win more likely.
     """
     deviation = draws.std(axis=1)
-    scaled = np.abs(draws - differences[:, None]) / np.maximum(deviation, ROUNDING)[:, None]
+    scaled = np.abs(draws - differences[:, None]) / np.maximum(deviation, TINY)[:, None]
     return np.quantile(scaled.max(axis=0), CONFIDENCE, axis=0) * deviation
 
 
@@ -122,7 +123,7 @@ def _differences(rankings: Mapping[str, Ranking], can_be_clear: bool) -> Iterato
             metric: {
                 "difference": gap,
                 "interval": [gap - margin, gap + margin],
-                "clear": can_be_clear and abs(gap) > margin + ROUNDING,
+                "clear": can_be_clear and abs(gap) > max(margin, SMALLEST_GAP),
             }
             for metric, gap, margin in zip(RANKING_METRICS, *columns, strict=True)
         }
