@@ -23,11 +23,19 @@ def stratified_folds(classes: Ints, rng: np.random.Generator) -> Ints:
 
 
 def probe_predictions(vectors: Features, classes: Ints, folds: Ints) -> Ints:
-    """(N,) each node's class, as predicted from its row of `vectors` by a classifier that has not seen its label.
+    """(N,) each node's class, as predicted by a classifier that has not seen the labels of its fold."""
+    predicted = np.empty_like(classes)
+    for fold in range(FOLDS):
+        predicted[folds == fold] = probe(vectors, classes, folds == fold, folds == (fold + 1) % FOLDS)
+    return predicted
 
-    For each fold, the next one chooses the penalty, and the classifier is then fitted on all but that first fold.
+
+def probe(vectors: Features, classes: Ints, is_test: Mask, is_validation: Mask) -> Ints:
+    """The predicted classes of the test rows of `vectors`, which is (N, D).
+
+    The validation rows choose the penalty, and the classifier is then fitted on all but the test rows.
     """
-    vectors, predicted = _scaled(vectors), np.empty_like(classes)
+    vectors = _scaled(vectors)
 
     def predict(penalty: float, is_training: Mask, is_asked: Mask) -> Ints:
         known = classes[is_training]
@@ -37,14 +45,11 @@ def probe_predictions(vectors: Features, classes: Ints, folds: Ints) -> Ints:
 
     with warnings.catch_warnings(), threadpool_limits(1):  # threads cost more than they save on such small products
         warnings.simplefilter("ignore", ConvergenceWarning)  # the weakest penalty need not converge to be judged
-        for fold in range(FOLDS):
-            is_test, is_validation = folds == fold, folds == (fold + 1) % FOLDS
-            right = [
-                np.sum(predict(penalty, ~is_test & ~is_validation, is_validation) == classes[is_validation])
-                for penalty in INVERSE_PENALTIES
-            ]
-            predicted[is_test] = predict(INVERSE_PENALTIES[np.argmax(right)], ~is_test, is_test)
-    return predicted
+        right = [
+            np.sum(predict(penalty, ~is_test & ~is_validation, is_validation) == classes[is_validation])
+            for penalty in INVERSE_PENALTIES
+        ]
+        return predict(INVERSE_PENALTIES[np.argmax(right)], ~is_test, is_test)
 
 
 def f1_scores(classes: Ints, predicted: Ints) -> dict[str, float]:

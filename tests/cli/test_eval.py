@@ -28,7 +28,7 @@ def test_the_screen_leads_with_the_verdict_and_negatives_choose_the_headline(hvg
     screen = hvgae("eval", planted_run).stdout
     assert screen.startswith("On 'likes', ")
     assert all(
-        word in screen for word in ("RP3β", "attribute cosine", "near misses", "by kind of test link", "overall")
+        word in screen for word in ("RP3β", "similar attributes", "near misses", "by kind of test link", "overall")
     )
     overall = json.loads(hvgae("eval --negatives any --json", planted_run).stdout)["overall"]
     assert list(overall["negatives"]) == ["any", "degree", "typed", "hard"]
