@@ -82,10 +82,15 @@ class Dataset:
 
     def is_warm(self, node_type: str) -> Mask:
         """Whether anything is known about each node: a link, a known negative or attributes. The others are cold."""
-        if self.nodes[node_type].features is not None:
-            return np.ones(len(self.nodes[node_type]), bool)
-        negatives = {relation: links.negatives for relation, links in self.links.items() if links.negatives is not None}
-        return self.degree(node_type) + replace(self, links=negatives).degree(node_type) > 0
+        return self._warm[node_type]
+
+    @cached_property
+    def _warm(self) -> dict[str, Mask]:
+        warm = {name: np.full(len(nodes), nodes.features is not None) for name, nodes in self.nodes.items()}
+        for relation, links in self.links.items():
+            for pairs in (links, links.known_negatives()):
+                warm[relation.source_type][pairs.source] = warm[relation.target_type][pairs.target] = True
+        return warm
 
     def features(self, node_type: str) -> Features | None:
         """A type's own features, or those derived from this dataset's links."""

@@ -15,7 +15,7 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.storage.atomic import PathLike, beside, replacing
 from dgl_hvgae.storage.codec import State, decode_arrays, encode_arrays, encode_json
 from dgl_hvgae.storage.dataset import dataset_arrays
-from dgl_hvgae.storage.folder import FORMAT_VERSION, check_version, checksum
+from dgl_hvgae.storage.folder import FORMAT_VERSION, check_version, checksum, companion
 
 DATA = "data"
 OPENING = b'{"kind": "checkpoint"'
@@ -111,7 +111,7 @@ class CheckpointFile:
 
 
 def checkpoint_path(run: PathLike) -> Path:
-    return Path(f"{Path(run).resolve()}.checkpoint")
+    return companion(run, "checkpoint")
 
 
 def _shown(value: Any) -> str:

@@ -27,16 +27,22 @@ class Reranker(nn.Module):
 
         score = a e + b · z + σ(-e) (c · z + d)
 
-    so that z has weights of its own where the other evidence is thin.
+    so that z has weights of its own where the other evidence is thin. With no `settings` there is no decoder, and e is
+    the retriever's score.
     """
 
     retriever: torch.Tensor  # (masked columns,); 0 for a column that does not retrieve
+    intercept: torch.Tensor  # of the retriever, where it stands in for the decoder
     blend: torch.Tensor  # a, b, c and d
 
-    def __init__(self, relations: Sequence[Relation], spec: FeatureSpec, settings: EvidenceSettings) -> None:
+    def __init__(self, relations: Sequence[Relation], spec: FeatureSpec, settings: EvidenceSettings | None) -> None:
         super().__init__()
         self.relations, self.spec = tuple(relations), spec
-        self.decoder = EvidenceDecoder(spec.masked_width, settings.hidden, settings.members)
+        self.decoder = (
+            None if settings is None else EvidenceDecoder(spec.masked_width, settings.hidden, settings.members)
+        )
+        if settings is None:
+            self.register_buffer("intercept", torch.zeros(()))
         self.register_buffer("retriever", torch.zeros(spec.masked_width))
         self.register_buffer("blend", torch.eye(2 + 2 * (len(spec.columns) - spec.masked_width))[0].clone())
 
@@ -48,8 +54,11 @@ class Reranker(nn.Module):
     @torch.no_grad()
     def blend_terms(self, features: torch.Tensor, member: int | None = None) -> torch.Tensor:
         masked, others = features.tensor_split([self.spec.masked_width], dim=1)
-        logits = torch.cat([self.decoder(part) for part in masked.split(ROWS_AT_ONCE)])
-        evidence = (logits.mean(1) if member is None else logits[:, member])[:, None]
+        if self.decoder is None:
+            evidence = masked @ self.retriever[:, None] + self.intercept
+        else:
+            logits = torch.cat([self.decoder(part) for part in masked.split(ROWS_AT_ONCE)])
+            evidence = (logits.mean(1) if member is None else logits[:, member])[:, None]
         thin = torch.sigmoid(-evidence)
         return torch.cat([evidence, others, others * thin, thin], dim=1)
 
@@ -71,7 +80,8 @@ class Reranker(nn.Module):
             raise StorageError(f"This run and this version of hvgae disagree on the evidence {min(unmatched)!r}.")
         order = [position[name] for name in spec.names[: spec.masked_width]]
         with torch.random.fork_rng([]):  # the discarded initial weights must not move the caller's random stream
-            reranker = cls([Relation(*triple) for triple in state.settings["relations"]], spec, settings)
+            relations = [Relation(*triple) for triple in state.settings["relations"]]
+            reranker = cls(relations, spec, None if "intercept" in state.arrays else settings)
         arrays = {
             name: values[order] if name in BY_COLUMN else np.array(values) for name, values in state.arrays.items()
         }

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import islice
 
 import numpy as np
 import torch
@@ -26,72 +26,112 @@ from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
 
 MOST_RELATIONS = 24  # of a bundle, in one fold
 FEWEST_FOLDS = 3
-FEWEST_DATED_LISTS = 200  # if the periods of the past give fewer, links are also masked at random
+FEWEST_DATED_LISTS = 30  # if the periods of the past give fewer, links are also masked at random
 BATCH_LISTS = 96
 FEWEST_STEPS = 24  # in an epoch
 PEAK_RATE = 0.022
 DECAY = 0.5
 VALIDATION_LISTS = 1500
 RETRIEVER_LISTS = 800
+# Past the largest few, small relations get linear rerankers from folds that they share, so that cost follows links.
+ALWAYS_DECODED, FEWEST_DECODED_LINKS = 8, 2000
+SHARED_FOLDS, SHARED_FOLD_SHARE = 3, 0.2
 
 
 def fit_rerankers(inputs: FitInputs, blocks: Mapping[str, Block], families: Sequence[list[Relation]]) -> list[Reranker]:
-    graph = EvidenceGraph(inputs.task.data, inputs.attributes)
-    return [RerankerTrainer(inputs, blocks, relations).fit(graph) for relations in families]
+    """A reranker for each family of target relations, in their order."""
+    task, seed, graph = inputs.task, inputs.config.seed, EvidenceGraph(inputs.task.data, inputs.attributes)
+    sizes = np.array([sum(len(task.data.links[relation]) for relation in family) for family in families])
+    small = [at for at in np.argsort(-sizes, kind="stable")[ALWAYS_DECODED:] if sizes[at] < FEWEST_DECODED_LINKS]
+    rerankers: dict[int, Reranker] = {}
+    for is_dated in (False, True):
+        chosen = [at for at in small if (families[at][0] in task.by_time) == is_dated]
+        trainers = [RerankerTrainer(inputs, blocks, families[at], SHARED_FOLD_SHARE) for at in chosen]
+        folds = masked_folds(task, SHARED_FOLD_SHARE, seed, "decoder", [families[at][0] for at in chosen])
+        for fold in islice(folds, SHARED_FOLDS):
+            masked = EvidenceGraph(fold.data, inputs.attributes)
+            for trainer in trainers:
+                trainer.add_lists(masked, fold.hidden)
+        rerankers |= {at: each.fit_linear(graph) for at, each in zip(chosen, trainers, strict=True) if each.parts}
+    return [
+        rerankers.get(at) or RerankerTrainer(inputs, blocks, family, inputs.settings.masked_share).fit(graph)
+        for at, family in enumerate(families)
+    ]
 
 
 class RerankerTrainer:
-    def __init__(self, inputs: FitInputs, blocks: Mapping[str, Block], relations: Sequence[Relation]) -> None:
-        self.inputs, self.blocks, self.relations = inputs, blocks, relations
+    """Gathers training lists from folds that each mask `share` of the links, and fits a reranker to them."""
+
+    spec: FeatureSpec  # chosen on the first fold
+    retriever: Floats
+
+    def __init__(
+        self, inputs: FitInputs, blocks: Mapping[str, Block], relations: Sequence[Relation], share: float
+    ) -> None:
+        self.inputs, self.blocks, self.relations, self.share = inputs, blocks, relations, share
         self.task, self.settings, self.config = inputs.task, inputs.settings, inputs.config
         self.rng = seeded(self.config.seed, "lists", relations[0])
         self.largest = max(relations, key=lambda relation: len(self.task.data.links[relation]))
         source = self.task.data.links[self.largest].both_ways()[0]
-        sources = int(np.count_nonzero(np.bincount(source)))
-        self.slots = link_slots(self.settings.masked_share * len(source) / max(sources, 1))
+        self.slots = link_slots(share * len(source) / max(int(np.count_nonzero(np.bincount(source))), 1))
+        self.parts: list[ListwiseBatch] = []
 
     def fit(self, graph: EvidenceGraph) -> Reranker:
-        """`graph` is the whole training graph."""
-        spec, training, retriever = self._training_lists()
-        held_out = warm_links(graph.data, {relation: self.task.validation[relation] for relation in self.relations})
-        weights = np.pad(retriever, (0, len(spec.columns) - len(retriever)))
-        validation = self._lists(graph, held_out, spec, self.blocks, weights, VALIDATION_LISTS)
+        """The whole of training. `graph` is the training graph with no link masked."""
+        for fold in self._folds():
+            self.add_lists(EvidenceGraph(fold.data, self.inputs.attributes), fold.hidden)
+            if len(self.parts) == 1:
+                self._fit_retriever(self.parts[0])
+            if self._link_lists() >= self.settings.lists:
+                break
+        training, self.parts = ListwiseBatch.joined(self.parts), []
+        self._fit_retriever(training)
         with torch_seed(self.config.seed, "head", self.relations[0]):
-            reranker = Reranker(self.relations, spec, self.settings)
-        reranker.retriever = torch.from_numpy(retriever)
+            reranker = Reranker(self.relations, self.spec, self.settings)
+        reranker.retriever = torch.from_numpy(self.retriever)
+        validation = self._validation_lists(graph, reranker)
         self._fit_decoder(reranker, training, validation)
-        if spec.masked_width < len(spec.columns) and validation.link_lists():
-            terms = reranker.blend_terms(validation.features.flatten(0, 1)).unflatten(0, validation.weights.shape)
-            reranker.blend = _fit_linear(terms, validation, reranker.blend, 5.0, training.base_rate())
+        _fit_blend(reranker, validation, training.base_rate())
         return reranker.requires_grad_(False)
 
-    def _training_lists(self) -> tuple[FeatureSpec, ListwiseBatch, Floats]:
-        """What to measure, the lists of all folds, and the retriever's weights."""
-        settings, parts = self.settings, list[ListwiseBatch]()
-        folds = ((fold, EvidenceGraph(fold.data, self.inputs.attributes)) for fold in self._folds(parts))
-        first = next(folds)
-        spec = self._spec(first[1], first[0].hidden[self.largest])
-        blocks, retriever = {name: self.blocks[name] for name in spec.masked}, self._first_retriever(spec)
-        left, folds = settings.lists, chain([first], folds)  # type: ignore[assignment]
-        del first
-        for fold, graph in folds:
-            most = min(left, -(-settings.lists // FEWEST_FOLDS))
-            parts.append(self._lists(graph, fold.hidden, spec, blocks, retriever, most))
-            if left == settings.lists:
-                retriever = _fit_retriever(parts[-1], spec, retriever)
-            left -= parts[-1].link_lists()
-            if left <= 0:
-                break
-        lists = ListwiseBatch.joined(parts)
-        shuffled = lists.take(torch.from_numpy(self.rng.permutation(len(lists.sources))[:RETRIEVER_LISTS]))
-        return spec, lists, _fit_retriever(shuffled, spec, retriever)
+    def add_lists(self, graph: EvidenceGraph, hidden: Mapping[Relation, Links]) -> None:
+        if not self.parts:
+            self.spec = self._spec(graph, hidden[self.largest])
+            self.retriever = self._first_retriever()
+        most = min(self.settings.lists - self._link_lists(), -(-self.settings.lists // FEWEST_FOLDS))
+        blocks = {name: self.blocks[name] for name in self.spec.masked}
+        self.parts.append(self._lists(graph, hidden, blocks, self.retriever, max(most, 1)))
 
-    def _folds(self, so_far: list[ListwiseBatch]) -> Iterator[Fold]:
-        """Folds that follow the split. `so_far` are the lists that the earlier folds gave."""
-        share, seed = self.settings.masked_share, self.config.seed
-        yield from masked_folds(self.task, share, seed, "decoder", self.relations)
-        if self.largest in self.task.by_time and sum(part.link_lists() for part in so_far) < FEWEST_DATED_LISTS:
-            yield from random_folds(self.task, self.relations, share, seed, "decoder")
+    def fit_linear(self, graph: EvidenceGraph) -> Reranker:
+        """A reranker with the retriever in place of a decoder, from the lists so far."""
+        training, reranker = ListwiseBatch.joined(self.parts), Reranker(self.relations, self.spec, None)
+        reranker.intercept = torch.tensor(self._fit_retriever(training))
+        reranker.retriever = torch.from_numpy(self.retriever)
+        _fit_blend(reranker, self._validation_lists(graph, reranker), training.base_rate())
+        return reranker
+
+    def _validation_lists(self, graph: EvidenceGraph, reranker: Reranker) -> ListwiseBatch:
+        held_out = warm_links(graph.data, {relation: self.task.validation[relation] for relation in self.relations})
+        return self._lists(graph, held_out, self.blocks, reranker.retrieval_weights(), VALIDATION_LISTS)
+
+    def _link_lists(self) -> int:
+        return sum(part.link_lists() for part in self.parts)
+
+    def _folds(self) -> Iterator[Fold]:
+        yield from masked_folds(self.task, self.share, self.config.seed, "decoder", self.relations)
+        if self.largest in self.task.by_time and self._link_lists() < FEWEST_DATED_LISTS:
+            yield from random_folds(self.task, self.relations, self.share, self.config.seed, "decoder")
+
+    def _fit_retriever(self, lists: ListwiseBatch) -> float:
+        """Fit the retriever's weights, starting from those that it has, and return the intercept."""
+        lists = lists.take(torch.from_numpy(self.rng.permutation(len(lists.sources))[:RETRIEVER_LISTS]))
+        if not lists.link_lists():
+            return 0.0
+        columns = np.flatnonzero(self.spec.retrieves[: len(self.retriever)])
+        prior = torch.from_numpy(self.retriever[columns])
+        weights, intercept = _fit_linear(lists.features[..., columns], lists, prior, 1.0, lists.base_rate())
+        self.retriever[columns] = weights.numpy()
+        return intercept
 
     def _spec(self, graph: EvidenceGraph, hidden: Links) -> FeatureSpec:
         steps = steps_for(self.task.data, self.largest, self.inputs.attributes.words)
@@ -102,7 +142,8 @@ class RerankerTrainer:
             raise InputError(f"No evidence is left for '{self.largest}'. Leave fewer blocks out.")
         return spec
 
-    def _first_retriever(self, spec: FeatureSpec) -> Floats:
+    def _first_retriever(self) -> Floats:
+        spec = self.spec
         weights = np.zeros(spec.masked_width, np.float32)
         for name in spec.masked:
             retrieves = spec.retrieves[spec.spans[name]]
@@ -113,7 +154,6 @@ class RerankerTrainer:
         self,
         graph: EvidenceGraph,
         hidden: Mapping[Relation, Links],
-        spec: FeatureSpec,
         blocks: Mapping[str, Block],
         retriever: Floats,
         most: int,
@@ -121,7 +161,7 @@ class RerankerTrainer:
         parts, chosen = [], self._some_relations()
         for relation in chosen:
             evidence, matrix = (
-                PairEvidence(graph, relation, spec, blocks),
+                PairEvidence(graph, relation, self.spec, blocks),
                 hidden[relation].matrix(graph.data.shape(relation)),
             )
             parts.append(draw_lists(evidence, matrix, retriever, self.slots, -(-most // len(chosen)), self.rng))
@@ -135,6 +175,7 @@ class RerankerTrainer:
 
     def _fit_decoder(self, reranker: Reranker, training: ListwiseBatch, validation: ListwiseBatch) -> None:
         decoder, base_rate, width = reranker.decoder, training.base_rate(), reranker.spec.masked_width
+        assert decoder is not None
         decoder.standardise(training.features[:: -(-len(training.sources) // 2000)].flatten(0, 1))
         training = training._replace(features=decoder.whitened(training.features))
         if validation.link_lists():
@@ -170,22 +211,16 @@ class RerankerTrainer:
         )
 
 
-def _fit_retriever(lists: ListwiseBatch, spec: FeatureSpec, start: Floats) -> Floats:
-    lists, columns, weights = (
-        lists.take(slice(RETRIEVER_LISTS)),
-        np.flatnonzero(spec.retrieves[: len(start)]),
-        start.copy(),
-    )
-    if lists.link_lists():
-        prior = torch.from_numpy(start[columns])
-        weights[columns] = _fit_linear(lists.features[..., columns], lists, prior, 1.0, lists.base_rate()).numpy()
-    return weights
+def _fit_blend(reranker: Reranker, validation: ListwiseBatch, base_rate: float) -> None:
+    if reranker.spec.masked_width < len(reranker.spec.columns) and validation.link_lists():
+        terms = reranker.blend_terms(validation.features.flatten(0, 1)).unflatten(0, validation.weights.shape)
+        reranker.blend = _fit_linear(terms, validation, reranker.blend, 5.0, base_rate)[0]
 
 
 def _fit_linear(
     features: torch.Tensor, lists: ListwiseBatch, prior: torch.Tensor, stiffness: float, base_rate: float
-) -> torch.Tensor:
-    """The weights of a linear score, under a Gaussian prior that is worth `stiffness` lists."""
+) -> tuple[torch.Tensor, float]:
+    """The weights and the intercept of a linear score, under a Gaussian prior that is worth `stiffness` lists."""
     from scipy.optimize import minimize
 
     centre = features.mean((0, 1))
@@ -201,4 +236,5 @@ def _fit_linear(
 
     start = np.append(float(centre @ prior), prior * spread)
     found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxfun": 25, "maxiter": 25}).x
-    return torch.tensor(found[1:], dtype=torch.float32) / spread
+    weights = torch.tensor(found[1:], dtype=torch.float32) / spread
+    return weights, float(found[0] - centre @ weights)

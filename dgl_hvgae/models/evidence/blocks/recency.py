@@ -7,12 +7,12 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, NodeEvidence, Reason, Spec, SpecInputs
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 
-HALF_LIVES = (0.005, 0.02, 0.1)  # as shares of the relation's rows, so that the unit of time does not matter
+HALF_LIVES = (0.02, 0.1)  # as shares of the relation's rows, so that the unit of time does not matter
 YOUNGEST = 0.002
 
 
 class RecencyBlock(Block):
-    """For each end: log(1 + Σ 2^(-age / half-life)) over its rows, and the log ages of its last and its first row."""
+    """For each end: log(1 + Σ 2^(-age / half-life)) over its rows, and the log age of its last row."""
 
     name = "recency"
 
@@ -20,7 +20,7 @@ class RecencyBlock(Block):
         return {} if inputs.relation in inputs.fit.task.by_time else None
 
     def columns(self, spec: Spec) -> list[Column]:
-        names = [*(f"rows with half-life {life}" for life in HALF_LIVES), "age of the last row", "age of the first row"]
+        names = [*(f"rows with half-life {life}" for life in HALF_LIVES), "age of the last row"]
         reason = Reason("recent activity")
         return [Column(f"{end}, {name}", reason, retrieves=True) for end in ("source", "target") for name in names]
 
@@ -32,7 +32,6 @@ class RecencyBlock(Block):
 
 def _activity(node: Ints, age: Floats, count: int) -> Floats:
     decayed = [np.log1p(np.bincount(node, 2 ** (-age / life), count)) for life in HALF_LIVES]
-    last, first = np.ones(count), np.zeros(count)
+    last = np.ones(count)
     np.minimum.at(last, node, age)
-    np.maximum.at(first, node, age)
-    return np.column_stack([*decayed, np.log(last + YOUNGEST), np.log(first + YOUNGEST)]).astype(np.float32)
+    return np.column_stack([*decayed, np.log(last + YOUNGEST)]).astype(np.float32)
