@@ -56,10 +56,11 @@ def _tables(summary: dict[str, Any]) -> str:
     nodes = [(name, each["nodes"], each["features"] or None) for name, each in summary["node_types"].items()]
     relations = summary["relations"]
     counts = ["links", "train", "validation", "test"]
-    counts += ["withheld"] * any(each["withheld"] for each in relations.values())
+    counts += [count for count in ("withheld", "known_negatives") if any(each[count] for each in relations.values())]
     links = [(name, _ends(each), *(each[count] or None for count in counts)) for name, each in relations.items()]
     if len(links) > MOST_RELATIONS_SHOWN:
         rest = list(relations.values())[MOST_RELATIONS_SHOWN - 1 :]
         totals = [sum(each[count] for each in rest) for count in counts]
         links[MOST_RELATIONS_SHOWN - 1 :] = [(f"({len(rest):,} more)", "", *totals)]
-    return f"{aligned(['node type', 'nodes', 'features'], nodes)}\n\n{aligned(['relation', 'ends', *counts], links)}\n"
+    titles = ["relation", "ends", *(count.replace("_", " ") for count in counts)]
+    return f"{aligned(['node type', 'nodes', 'features'], nodes)}\n\n{aligned(titles, links)}\n"

@@ -101,17 +101,24 @@ def link_notes(
     """What became of a relation's rows, given their `weight` and which of them were marked `negative`."""
     negatives = len(links.known_negatives())
     if repeats := rows - len(links) - negatives:
-        why = "repeats" if links.directed else "repeats, or the same undirected link from its other end"
-        if links.events is None:
-            yield f"{relation}: merged {counted(repeats, 'row')} ({why})."
-        else:
-            yield f"{relation}: kept {counted(repeats, 'row')} ({why}) as later events of their pairs."
+        order = "" if links.directed else ", in either direction"
+        dates = "" if links.events is None else ", and the date of every row is kept"
+        yield (
+            f"{relation}: merged {counted(repeats, 'row')} whose pair another row has too{order}. "
+            f"Each pair counts once{dates}."
+        )
     if weight is not None and (returns := np.count_nonzero(weight < 0)):
-        yield f"{relation}: took the negative weight of {counted(returns, 'row')} off the pair's earlier weight."
+        yield (
+            f"{relation}: found a negative weight in {counted(returns, 'row')}. "
+            "Like a return, it is subtracted from what the pair had until then."
+        )
     if negatives:
-        reasons = ["a row that fails the `positive` rule"] * bool(negative is not None and negative.any())
-        reasons += ["weights that add up to 0 or less"] * bool(weight is not None and np.any(weight <= 0))
-        yield f"{relation}: {counted(negatives, 'known negative')}, which are pairs with {' or '.join(reasons)}."
+        reasons = ["they fail the `positive` rule"] * bool(negative is not None and negative.any())
+        reasons += ["their weights add up to 0 or less"] * bool(weight is not None and np.any(weight <= 0))
+        yield (
+            f"{relation}: found {counted(negatives, 'known negative')}. Such pairs are not links and are never "
+            f"suggested, because {' or '.join(reasons)}."
+        )
 
 
 def _named(nodes: Nodes, tables: list[pa.Table]) -> Nodes:

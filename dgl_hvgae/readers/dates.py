@@ -27,6 +27,16 @@ DAY_AND_CLOCK = (
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<zone>\d\d?):?(?P<zone_minute>\d\d)?)?"
     r"(?P<year>\s\d{4})?$"
 )
+# Rarer ways to write a time of day, and how DAY_AND_CLOCK takes each.
+CLOCK_RESPELLINGS = {
+    r"(?i)^(\d\d?:\d\d(?::\d\d)?(?:\s*[ap]m)?),?\s+(\d+[./-]\w+[./-]\d+)$": r"\2 \1",  # 21:05 31/01/2024
+    r"^(\d{8})[ _-](\d\d)(\d\d)(\d\d)$": r"\1 \2:\3:\4",  # 20240131 210500
+    r"(\d{4},? \d\d?)\.(\d\d)\.(\d\d)$": r"\1:\2:\3",  # 31.01.2024 21.05.00
+    r"( \d\d?)h(\d\d)$": r"\1:\2",  # 21h05
+    r"(?i)( \d\d?) ?([ap]m)$": r"\1:00 \2",  # 9 PM
+    r"([+-]\d{4}) (?:[A-Z]{3,5}|\(.*\))$": r"\1",  # Go and JavaScript name the zone after its offset
+}
+CELLS_SAMPLED = 1000
 # The fields of a day, by their kinds: Y is a year of four digits, M a month's name, and n one or two digits.
 FIELD_ORDERS = {"Ynn": "ymd", "YMn": "ymd", "nMY": "dmy", "MnY": "mdy", "nMn": "dmy", "Mnn": "mdy"}
 FIELD_ORDERS |= {"Yn": "ym", "YM": "ym", "nY": "my", "MY": "my"}
@@ -98,16 +108,18 @@ def number_seconds(numbers: Floats) -> Floats | None:
     seconds = None
     if low >= 1900e4 and high < 2100e4:
         seconds = _packed_days(values)
-    elif low >= 1900e10 and high < 2100e10:
-        clock = values % 1e6
-        seconds = _packed_days(values // 1e6) + clock // 1e4 * 3600 + clock // 100 % 100 * 60 + clock % 100
+    elif padding := next((scale for scale in (1, 100) if 1900e10 <= low * scale <= high * scale < 2100e10), None):
+        days, clock = np.divmod(values * padding, 1e6)
+        hour, minute, second = clock // 1e4, clock // 100 % 100, clock % 100
+        is_clock = (hour < 24) & (minute < 60) & (second < 61)
+        seconds = _packed_days(days) + np.where(is_clock, (hour * 60 + minute) * 60 + second, np.nan)
     elif low >= 1 and high < 13:
         years = np.round(values % 1 * 1e4, 6)
         if 1900 <= years.min() and years.max() < 2100 and (years % 100).any():  # noqa: SIM300
             seconds = _packed_days(years * 1e4 + values // 1 * 100 + 1) + np.where(years % 1, np.nan, 0)
     elif scale := next((scale for scale in (1e3, 1e6, 1e9) if is_likely(np.array([low, high]) / scale)), None):
         seconds = values / scale
-    if seconds is None or np.isnan(seconds).mean() > 0.1:
+    if seconds is None or np.isnan(seconds).any():
         return None
     result = numbers.copy()
     result[known] = seconds
@@ -116,16 +128,18 @@ def number_seconds(numbers: Floats) -> Floats | None:
 
 def _packed_days(numbers: Floats) -> Floats:
     """Numbers like 20240131."""
-    encoded = pa.array(numbers).dictionary_encode()
-    days = [
-        _seconds_of(int(n // 1e4), int(n // 100 % 100), int(n % 100)) if n % 1 == 0 else np.nan
-        for n in encoded.dictionary.to_pylist()
-    ]
+    if (numbers % 1).any():
+        return np.full(len(numbers), np.nan)
+    encoded = pa.array(numbers.astype(np.int64)).dictionary_encode()
+    days = [_seconds_of(n // 10_000, n // 100 % 100, n % 100) for n in encoded.dictionary.to_pylist()]
     return np.array(days)[encoded.indices.to_numpy()]
 
 
 def _day_and_clock(text: pa.Array) -> tuple[pa.Array, Floats]:
     """Each cell's day as text, and its time of day in seconds, less the offset of its zone."""
+    for pattern, replacement in CLOCK_RESPELLINGS.items():
+        if as_mask(pc.match_substring_regex(text[:CELLS_SAMPLED], pattern)).any():
+            text = pc.replace_substring_regex(text, pattern, replacement)
     parts = pc.extract_regex(text, DAY_AND_CLOCK)
     has_clock = parts.is_valid()
 
@@ -150,7 +164,7 @@ def _fields(spelling: str) -> tuple[str, list[str]]:
     """The kinds of a day's fields, as in FIELD_ORDERS, and the fields."""
     if re.fullmatch(r"(19|20)\d{6}", spelling):
         return "Ynn", [spelling[:4], spelling[4:6], spelling[6:]]
-    words = re.findall(r"[0-9]+|[a-z]+|[^\s,./年月日-]", FILLERS.sub(" ", spelling[:60].lower()))
+    words = re.findall(r"[0-9]+|[a-z]+|[^\s,./_年月日-]", FILLERS.sub(" ", spelling[:60].lower()))
     kinds = (
         "M" if word in MONTH_NUMBERS else {1: "n", 2: "n", 4: "Y"}.get(len(word), "?") if word.isdecimal() else "?"
         for word in words

@@ -153,19 +153,20 @@ class _Reader:
             if table.find(name) not in (None, *map(table.find, ends)):
                 is_kept = as_mask(values.present_text(table, name, edge.table.spelling).is_valid())
                 if skipped := np.count_nonzero(~is_kept):
-                    self.notes.append(f"{table.label}: skipped {counted(skipped, 'row')} with no {name!r}.")
+                    self._note_blanks(table, name, skipped)
                     table = table.taking(np.flatnonzero(is_kept))
         return table
+
+    def _note_blanks(self, table: Table, column: str, rows: int | np.integer) -> None:
+        self.notes.append(f"{table.label}: made no link from {counted(rows, 'row')} in which {column!r} is empty.")
 
     def _with_negatives(self, table: Table, edge: EdgeEntry) -> tuple[Table, dict[str, str]]:
         """The table with the outcome of the `positive` rule as a column, and the columns as `edge_rows` takes them."""
         if edge.positive is None:
             return table, dict(edge.extras)
         negative = pa.array(edge.positive.negatives(table, edge.table.spelling, self.notes))
-        return replace(table, cells=table.cells.append_column(NEGATIVE, negative)), {
-            **edge.extras,
-            "negative": NEGATIVE,
-        }
+        table = replace(table, cells=table.cells.append_column(NEGATIVE, negative))
+        return table, {**edge.extras, "negative": NEGATIVE}
 
     def _ids(self, table: Table, end: End, edge: EdgeEntry) -> tuple[pa.ChunkedArray, Ints | None]:
         """An end's ids and the row of each, or None where every row gives one."""
@@ -183,7 +184,7 @@ class _Reader:
                 missing |= is_marker & self.listed.lacks(end.types, items)
             ids, rows = pa.chunked_array([items.filter(~missing)]), rows[~missing]
             if linkless := len(table) - np.count_nonzero(np.diff(rows, prepend=-1)):
-                self.notes.append(f"{table.label}: {end.column!r} is empty in {counted(linkless, 'row')}, so no link.")
+                self._note_blanks(table, end.column, linkless)
         if end.lookup is None:
             return ids, rows
         found = self._looked_up(end.lookup, ids, table if rows is None else table.taking(rows))

@@ -55,6 +55,6 @@ def twin_id_notes(nodes: Mapping[str, Nodes]) -> Iterator[str]:
             codes = tidy.dictionary_encode().indices.to_numpy()
             twins = members.ids.filter(np.bincount(codes)[codes] > 1)
             yield (
-                f"{node_type}: kept apart {counted(count, 'id')} that only spaces or the encoding of "
-                f"an accent tell from another: {listed(twins[:4].to_pylist(), 3)}."
+                f"{node_type}: kept apart {counted(count, 'id')} with a twin that differs only in spaces or in how an "
+                f"accent is stored, such as {listed(twins[:4].to_pylist(), 3)}. If they are one node, spell them alike."
             )

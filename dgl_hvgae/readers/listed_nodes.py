@@ -91,9 +91,9 @@ class ListedNodes:
         found = rows_as_seen(nodes, ids, exact)
         if (respelled := found != exact).any():
             self.builder.notes.append(
-                f"{rows.table.label}: in {counted(int(respelled.sum()), 'row')}, from "
-                f"{rows.table.locate(int(respelled.argmax()))} on, took the listed {node_type} whose id differs only "
-                "in spaces or the encoding of an accent."
+                f"{rows.table.label}: matched the {node_type} of {counted(int(respelled.sum()), 'row')} to a listed id "
+                "that differs only in spaces or in how an accent is stored. "
+                f"The first is on {rows.table.locate(int(respelled.argmax()))}."
             )
             rows = replace(rows, **{end: pc.if_else(respelled, as_text(nodes.ids.take(found.clip(0))), ids)})
         return rows, found < 0

@@ -63,7 +63,7 @@ def one_row_each(table: Table, id_column: str, used: Sequence[str], notes: list[
             ),
             "Keep one row for each id.",
         )
-    notes.append(f"{table.label}: merged {counted(len(repeats), 'row')} (repeats).")
+    notes.append(f"{table.label}: merged {counted(len(repeats), 'row')} whose id another row has too.")
     return table.taking(np.delete(np.arange(len(table)), repeats))
 
 

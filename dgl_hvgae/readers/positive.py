@@ -35,7 +35,7 @@ class PositiveRule:
             numbers = numbers.astype(np.float32)  # so that a stored 0.7 is not below `min: 0.7`
         is_rated = ~(np.isnan(numbers) | np.isin(numbers, self.unrated))
         if unrated := np.count_nonzero(~is_rated):
-            notes.append(f"{table.label}: took {counted(unrated, 'row')} with no {self.column!r} as links.")
+            notes.append(f"{table.label}: counted {counted(unrated, 'row')} with no {self.column!r} among the links.")
         return is_rated & ((numbers < self.low) | (numbers > self.high))
 
     def _is_among(self, table: Table, notes: list[str]) -> Mask:

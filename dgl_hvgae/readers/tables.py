@@ -29,7 +29,7 @@ FORMATS = {
     ".nt": "ntriples",
 }
 SIGNATURES = {
-    "parquet": re.compile(rb"PAR1[\x00-\x1f]"),
+    "parquet": re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]"),
     "workbook": re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
     "json_records": re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]*"\s*:'),
     "ntriples": re.compile(rb"(\xef\xbb\xbf)?(#[^\n]*\n|\s)*(<\S+>|_:\S+)[ \t]+<\S+>[ \t][^\n]*\.[ \t\r]*\n"),
@@ -54,6 +54,7 @@ def read_table(
     sheet: str | None = None,
     has_header: bool = True,
     encoding: str | None = None,
+    separator: str | None = None,
 ) -> Table:
     """The rows of a file, a folder of parts or a glob, without the empty ones.
 
@@ -62,7 +63,7 @@ def read_table(
     `formats.header.MissingHeaderError` if the first row is data.
     """
     path = Path(path)
-    request = Request([*required_columns, *likely_columns], has_header, sheet, encoding)
+    request = Request([*required_columns, *likely_columns], has_header, sheet, encoding, separator)
     files = parts.part_files(path)
     return checked(
         _read_file(path, request) if files == [path] else _read_parts(path, files, request), required_columns

@@ -47,11 +47,12 @@ def _in_seconds(relation: Relation, rows: EdgeRows, unit: str | None, notes: lis
         return rows
     if unit == PLAIN:
         # One column may hold milliseconds for this relation and seconds for another.
-        if (seconds := number_seconds(rows.time)) is not None and not np.isnan(seconds).any():
+        if (seconds := number_seconds(rows.time)) is not None:
             return replace(rows, time=seconds)
         raise InputError(
             f"{rows.table.where(0)}: the times of '{relation}' are plain numbers, such as {rows.time[0]:.12g}, but "
-            "other times are dates. Give all in one unit, set `date_format`, or leave this time out."
+            "other times are dates. Give all in one unit, or leave this time out. If the numbers are Excel's dates, "
+            "set `date_format: excel` in graph.yaml."
         )
     notes.append(f"{relation}: read its times as the ends of those years, to compare them with the other dates.")
     # A year's last second, so that nothing is taken as known before it happened.

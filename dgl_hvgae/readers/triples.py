@@ -9,12 +9,14 @@ from dgl_hvgae.readers.table import Table, as_mask, listed
 WHOLE_NUMBER = r"^\s*-?\d+\s*$"
 NUMBER_OR_DATE = r"^\s*-?\d[\d.,/: TZ+-]*$"
 FEW_RELATIONS = 50
+FEW_VERBS = 5  # too few to be the items that users rate or count
+MOST_RATING_STEPS = 21
 
 
 def refuse_other_than_triples(table: Table, is_part: bool) -> None:
     """Raises InputError unless the outer columns hold nodes of one kind and the middle one holds relations."""
     heads, relations, tails = (table.filled(name).unique() for name in table.names)
-    problem = _evidence_against(heads, relations, tails, is_part)
+    problem = _evidence_against(heads, relations, tails, len(table), is_part)
     if problem is not None:
         first = [table.text(name)[0].as_py() for name in table.names]
         raise InputError(
@@ -24,9 +26,12 @@ def refuse_other_than_triples(table: Table, is_part: bool) -> None:
         )
 
 
-def _evidence_against(heads: pa.Array, relations: pa.Array, tails: pa.Array, is_part: bool) -> str | None:
-    """Each argument holds a column's distinct values. A small part of a split shares few nodes between its ends."""
+def _evidence_against(heads: pa.Array, relations: pa.Array, tails: pa.Array, rows: int, is_part: bool) -> str | None:
+    """Each array holds a column's distinct values. A small part of a split shares few nodes between its ends."""
     shared = _share(pc.is_in(tails, heads)) * len(tails) / max(len(heads), len(tails))
+    has_verbs = len(relations) <= FEW_VERBS and _are(relations, r"^\D+$")
+    if has_verbs and MOST_RATING_STEPS < len(tails) < 0.8 * rows and _are(tails, WHOLE_NUMBER):
+        return None  # numbered items, which unlike times come again
     has_numeric_tails = _are(tails, NUMBER_OR_DATE)
     if has_numeric_tails and not (_are(heads, WHOLE_NUMBER) and _are(tails, WHOLE_NUMBER)) and shared < 0.5:
         return "the third column holds numbers or dates"

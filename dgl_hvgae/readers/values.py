@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.readers import dates
 from dgl_hvgae.readers.table import TEXT, Table, as_mask, distinct, shown
@@ -39,7 +38,7 @@ def is_list(column: pa.ChunkedArray) -> bool:
 
 
 def is_marker(text: pa.Array | pa.ChunkedArray) -> Mask:
-    return as_mask(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)).fill_null(""), pa.array(MISSING, TEXT)))
+    return as_mask(pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(text)).fill_null(""), pa.array(MISSING, TEXT)))
 
 
 def present_text(table: Table, name: str, spelling: Spelling) -> pa.ChunkedArray:
@@ -153,32 +152,20 @@ def _number_moments(table: Table, name: str, spelling: Spelling) -> Floats:
     """A column of numerals: dates where they can be nothing else, and otherwise the numbers as they are."""
     first = pc.utf8_trim_whitespace(replace(table, cells=table.cells[:CELLS_SAMPLED]).text(name))
     first = first.filter(~is_marker(first))
-    months = as_mask(pc.match_substring_regex(first, SHORT_MONTHS))
-    if len(first) and months.all():
+    if len(first) and as_mask(pc.match_substring_regex(first, SHORT_MONTHS)).all():
         # As decimals, 2024.10 would come before 2024.9, and 01.24 before 12.23.
-        is_unlike_decimal = as_mask(pc.match_substring_regex(first, r"^0\d\.|\d{4}\.(0\d|1\d)$"))
-        _ask_for_format(table, name, first.filter(is_unlike_decimal), "a month", "'%Y.%m' or '%m.%y'")
+        cells = table.text(name)
+        table.refuse(
+            as_mask(pc.match_substring_regex(cells, r"^\s*0\d\.|\d{4}\.[01]\d\s*$")),
+            lambda row: f"{shown(cells[row].as_py())} in {name!r} could be a month or a plain number",
+            f"Write months like 2024-01, or set `date_format` in graph.yaml to '%Y.%m', '%m.%y' or '{PLAIN_NUMBERS}'.",
+        )
     values = numbers(table, name, spelling)
     if (seconds := dates.number_seconds(values)) is not None:
-        faulty = np.isnan(seconds) & ~np.isnan(values)
-        table.refuse(faulty, lambda row: f"{shown(table.text(name)[row].as_py())} is no date", DATE_REMEDY)
         return seconds
-    if dates.is_likely(serials := dates.serial_seconds(values)):
-        if re.search(r"(?i)date", name):
-            return serials
-        _ask_for_format(
-            table, name, table.text(name).filter(~np.isnan(values)), "a date of Excel", f"'{EXCEL_SERIALS}'"
-        )
-    return values
-
-
-def _ask_for_format(table: Table, name: str, cells: pa.ChunkedArray, meaning: str, formats: str) -> None:
-    if len(cells):
-        row = pc.index(pc.utf8_trim_whitespace(table.text(name)), cells[0].as_py().strip()).as_py()
-        raise InputError(
-            f"{table.where(row)}: {shown(cells[0].as_py())} in {name!r} could be {meaning} or a plain number. "
-            f"Write dates like 2024-01-31, or set `date_format` in graph.yaml to {formats}, or to '{PLAIN_NUMBERS}'."
-        )
+    # A counter can have the size of Excel's serials, and its order is the same, so only the name tells them apart.
+    is_serial = re.search(r"(?i)(?<!up)date", name) and dates.is_likely(dates.serial_seconds(values))
+    return dates.serial_seconds(values) if is_serial else values
 
 
 def items(table: Table, name: str, separator: str | None) -> tuple[pa.Array, Ints]:

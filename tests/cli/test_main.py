@@ -11,7 +11,7 @@ from hvgae_cli.formatting import aligned
 from hvgae_cli.main import COMMANDS
 from hvgae_cli.main import hvgae as group
 
-HEAVY = {"torch", "dgl", "numpy", "scipy", "pandas", "pyarrow", "numba", "sklearn", "duckdb", "yaml"}
+HEAVY = {"torch", "dgl", "numpy", "scipy", "pandas", "pyarrow", "numba", "sklearn", "yaml"}
 
 
 def imported_by(*arguments):

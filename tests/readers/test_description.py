@@ -52,7 +52,7 @@ def test_foreign_keys_and_lists_are_relations(describe):
         ("a", "boss", "c"), ("b", "boss", "c"), ("b", "has", "q"), ("c", "has", "p"), ("c", "has", "q"),
     ]  # fmt: skip
     assert data.default_targets == (("n", "has", "tag"),)
-    assert sum("is empty in 1 row" in note for note in data.notes) == 2
+    assert sum("made no link from 1 row in which" in note for note in data.notes) == 2
 
 
 def test_repeated_node_rows_merge_only_if_they_agree(describe, write):
@@ -146,7 +146,7 @@ def test_a_blank_id_is_refused_by_a_message_that_names_the_way_to_skip_it(descri
         describe(EDGES)
     data = describe(EDGES + "  skip_blank: [from, to, n]\n  weight: n\n")
     assert data.links["n", "r", "n"].weight.tolist() == [1, 4]
-    assert sum("is empty in 1 row" in note for note in data.notes) == 2
+    assert sum("made no link from 1 row in which" in note for note in data.notes) == 3
 
 
 def test_an_end_takes_the_name_that_most_rows_give_it(describe, write):

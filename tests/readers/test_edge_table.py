@@ -131,7 +131,7 @@ def test_weights_times_and_parts_follow_their_rows(write):
     assert (likes.time / 86400).tolist() == [1, 4, 2]
     assert likes.given_part.tolist() == [Part.TRAIN, Part.VALIDATION, Part.TEST]
     assert plain.weight is plain.time is plain.given_part is None
-    assert "kept 1 row (repeats)" in " ".join(data.notes) and "'comment'" in " ".join(data.notes)
+    assert "merged 1 row whose pair another row has too" in " ".join(data.notes) and "'comment'" in " ".join(data.notes)
 
 
 def test_ids_that_only_a_space_tells_apart_are_reported(write):

@@ -61,6 +61,9 @@ def encoded(content):
         CLEAN.replace(",", "   ").replace("\n", " \n "),
         CLEAN.replace(",", "::"),
         CLEAN.replace(",", " | "),
+        "| user | item | stars |\n|---|---|--:|\n" + "".join(f"| {' | '.join(row)} |\n" for row in ROWS),
+        CLEAN.replace(",", " | ").replace("stars\n", "stars\n-----+------+-----\n"),
+        "# " + CLEAN,
         CLEAN.replace(",", ", ").replace("Heat", '"Heat"'),
         *(CLEAN.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")),
         *(module.compress(CLEAN.encode("utf-16")) for module in (gzip, bz2, lzma)),
@@ -94,6 +97,18 @@ def test_two_stray_quotes_swallow_no_rows(write, between, column):
 def test_an_address_of_several_lines_is_one_cell(write):
     address = "12 Main St\nFloor 2, left\n# 4\nSpringfield, IL"
     assert cells(read_table(write("t.csv", f'id,address\n1,"{address}"\n'))) == [["1", address]]
+
+
+def test_cells_of_several_lines_may_look_like_rows_by_chance(write):
+    rows = [["1", "12 Main St\nYork,NY"], ["2", "3 High St\nLeeds"], ["3", "PO Box 7\nBath"]]
+    text = "id,address\n" + "".join(f'{key},"{address}"\n' for key, address in rows)
+    assert cells(read_table(write("t.csv", text))) == rows
+    with pytest.raises(InputError, match="line 8: a quote is not closed"):
+        read_table(write("t.csv", text + '4,"Home\n' + "5,Away\n" * 9 + '6,Flat 12"\n'))
+
+
+def test_text_may_start_like_parquet(write):
+    assert read_table(write("t.tsv", "PAR1\tF2\n"), NAMES[:2], has_header=False).text("user").to_pylist() == ["PAR1"]
 
 
 CELL = st.text(st.sampled_from('a7,;"\t\r\n #'), max_size=4)
@@ -135,6 +150,40 @@ def test_hashtags_are_ids(write):
     table = read_table(write("t.csv", 'tag,user\n#python,a\n"# 1",b\n#dgl,a\npython,c\n'))
     assert table.text("tag").to_pylist() == ["#python", "# 1", "#dgl", "python"]
     assert cells(read_table(write("t.csv", "tag,note\n#a,\n# a comment\n#b,x\n"))) == [["#a", None], ["#b", "x"]]
+
+
+@pytest.mark.parametrize("rows", [[["#", "a"], ["##", "b"], ["c", "a"]], [["a", "x"], ["#", None]], [["a"], ["#"]]])
+def test_a_bare_hash_is_an_id(write, rows):
+    lines = [NAMES[: len(rows[0])], *rows]
+    assert cells(read_table(write("t.csv", "".join(",".join(c or "" for c in row) + "\n" for row in lines)))) == rows
+
+
+@pytest.mark.parametrize("name", ["% done", "# of items"])
+def test_a_column_name_may_start_like_a_comment(write, name):
+    assert cells(read_table(write("t.csv", f"{name},user\n5,a\n"), [name, "user"]), [name, "user"]) == [["5", "a"]]
+
+
+def test_a_row_that_equals_numbered_names_is_data(write):
+    table = read_table(write("t.csv", "0,1\n5,6\n0,1\n1,0\n"), ["0", "1"])
+    assert cells(table) == [["5", "6"], ["0", "1"], ["1", "0"]]
+
+
+def test_a_vocabulary_may_list_the_name_of_its_column(write):
+    words = ["word", *(letter * 2 for letter in "abcdefghijklmnopqrstuvwxyz")]
+    assert read_table(write("t.csv", "word,pos\n" + "".join(f"{word},n\n" for word in words))).names == ["word", "pos"]
+
+
+def test_the_sizes_of_a_matrix_market_file_are_no_link(write):
+    path = write("t.mtx", "%%MatrixMarket matrix coordinate real general\n% by hand\n9 9 2\n1 2 5\n3 4 1\n")
+    assert cells(read_table(path, NAMES, has_header=False)) == [["1", "2", "5"], ["3", "4", "1"]]
+
+
+def test_arrow_holds_no_memory_that_python_owns(write, monkeypatch):
+    """Its threads would need the GIL to release that, which aborts a process that is exiting."""
+    given, reader = [], pa.BufferReader
+    monkeypatch.setattr(pa, "BufferReader", lambda buffer: given.append(buffer) or reader(buffer))
+    assert cells(read_table(write("t.csv", CLEAN))) == ROWS
+    assert given and all(buffer.is_mutable for buffer in given)  # a view of `bytes` is not
 
 
 def test_rows_may_leave_off_their_last_empty_cells(write):
@@ -206,6 +255,22 @@ def test_double_colons_win_over_the_bars_of_a_list_column(write):
     assert table.text("genres").to_pylist() == ["a|b", "c", "a|b|c"]
 
 
+@pytest.mark.parametrize(
+    "line, row",
+    [
+        ("{0}::Heat::a|b", ["7", "Heat", "a|b"]),
+        ("{0}::Heat, The::a", ["7", "Heat, The", "a"]),
+        ("{0}::a|b", ["7", "a|b"]),
+        ("Gene::{0}|Drug::{0}", ["Gene::7", "Drug::7"]),
+    ],
+)
+def test_double_colons_and_one_other_separator_on_every_line(write, line, row):
+    path = write("t.dat", "".join(line.format(number) + "\n" for number in (7, 8, 9)))
+    with pytest.raises(MissingHeaderError) as refusal:
+        read_table(path)
+    assert cells(read_table(path, NAMES[: refusal.value.width], has_header=False))[0] == row
+
+
 def test_decimal_commas_in_one_column_make_points_in_another_unclear(write):
     table = read_table(write("t.tsv", "item\tprice\tsold\na\t2,5\t1.234\nb\t3\t987\n"))
     with pytest.raises(InputError, match="two meanings"):
@@ -251,6 +316,12 @@ def test_triples_without_a_header(write, separator, node, relation):
     rows = [(node.format(n % 40), relation.format(n % 3), node.format(n * 7 % 31)) for n in range(300)]
     data = read_source(write("kg.txt", "".join(separator.join(row) + "\n" for row in rows)))
     assert {(row[1], row[2], row[4]) for row in edge_rows(data)} == set(rows)
+
+
+def test_triples_may_lead_to_numbered_items(write):
+    rows = {(f"u{n % 40}", ("bought", "viewed")[n % 2], str(n * 7 % 31)) for n in range(300)}
+    data = read_source(write("kg.txt", "".join("\t".join(row) + "\n" for row in sorted(rows))))
+    assert {(row[1], row[2], row[4]) for row in edge_rows(data)} == rows
 
 
 def workbook(path, rows, change=lambda sheet: None):
@@ -314,13 +385,18 @@ def test_merged_and_stray_cells_in_ods(tmp_path):
         read_table(ods(tmp_path / "t.ods", rows + '{><table:table-cell table:number-columns-repeated="50"/>[|x]}'))
 
 
-def test_a_stray_cell_is_skipped_nearby_and_refused_far_away(tmp_path):
+@pytest.mark.parametrize("cell", ["XFD1048576", "Z1048576", "B1048576", "XFD900"])
+def test_a_stray_cell_is_skipped_by_name(tmp_path, cell):
+    table = read_table(workbook(tmp_path / "t.xlsx", [NAMES, *ROWS], lambda sheet: sheet.write(cell, "x")))
+    assert cells(table) == ROWS and f"skipped 1 cell far from the table: '{cell}'" in table.notes[0]
+
+
+def test_a_blank_cell_nearby_is_skipped_and_a_row_far_away_is_refused(tmp_path):
     near = workbook(tmp_path / "near.xlsx", [NAMES, *ROWS], lambda sheet: sheet.write("Z5000", " "))
     assert cells(read_table(near), NAMES) == ROWS
-    for cell in ("XFD1048576", "Z1048576", "XFD900"):
-        far = workbook(tmp_path / "far.xlsx", [NAMES, *ROWS], lambda sheet, cell=cell: sheet.write(cell, "x"))
-        with pytest.raises(InputError, match="a stray cell"):
-            read_table(far)
+    far = workbook(tmp_path / "far.xlsx", [NAMES, *ROWS], lambda sheet: sheet.write_row("X1048576", ROWS[0]))
+    with pytest.raises(InputError, match="a stray cell"):
+        read_table(far)
 
 
 def test_a_second_sheet_of_edges_is_not_left_out(tmp_path):
@@ -342,6 +418,7 @@ def test_content_decides_the_format(write, tmp_path):
     tables = sorted(tmp_path.iterdir())
     write("README.txt", "a,b\nc,d\n")
     write("notes.txt", "These files came from the shop.\nAsk for more, if needed.\nThanks\n")
+    write("letter.txt", "Dear all, here are\nthe files, as promised\n")
     write("settings.json", '{"a": {"b": 1}}')
     write("photo.png", b"\x89PNG\0\0,\n,\n,\n")
     write("others/users.csv", CLEAN)

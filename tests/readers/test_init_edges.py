@@ -247,3 +247,19 @@ def test_attributes_that_were_computed_from_the_links_are_left_out(init):
 def test_a_drugs_target_is_a_type_of_node(init):
     draft, _ = init({"binds.csv": {"drug": codes("D", USER), "target": codes("P", ITEM), "label": STARS % 2}})
     assert ends(draft["edges"][0]) == ("drug", "drug", "target", "target")
+
+
+def test_an_age_rating_is_no_verdict(init):
+    draft, _ = init({"views.csv": {"user_id": USER, "item_id": ITEM, "age_rating": STARS * 3}})
+    assert "positive" not in draft["edges"][0]
+
+
+def test_numbered_layers_stay_apart(init):
+    draft, _ = init({f"layer{at}.csv": {"source": USER, "target": ITEM + at} for at in (1, 2)})
+    assert [entry["relation"] for entry in draft["edges"]] == ["layer_1", "layer_2"]
+
+
+def test_preprocess_counts_the_known_negatives_of_a_draft(init, hvgae):
+    init({"ratings.csv": {"user_id": USER, "item_id": np.arange(ROWS), "rating": STARS}})
+    header, row = hvgae("preprocess in -o data").stdout.split("\n\n")[1].splitlines()
+    assert header.endswith("known negatives") and row.split()[-1] == str(np.count_nonzero(STARS < 4))

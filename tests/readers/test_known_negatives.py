@@ -67,4 +67,5 @@ def test_a_return_takes_back_its_amount_and_dated_repeats_stay_events():
     (links,) = data.links.values()
     assert (links.weight.tolist(), len(links.negatives), links.before(2).weight.tolist()) == ([2], 1, [3, 2])
     events, returns, negatives = data.notes
-    assert "2 rows (repeats) as later events" in events and "of 2 rows" in returns and "0 or less" in negatives
+    assert "merged 2 rows" in events and "date of every row is kept" in events
+    assert "negative weight in 2 rows" in returns and "0 or less" in negatives

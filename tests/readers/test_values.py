@@ -92,6 +92,14 @@ def utc(*fields):
         (["12/2023", "Jan 2024", "2024-02"], {}, [(2023, 12, 1), (2024, 1, 1), (2024, 2, 1)]),
         ([20231231, 20240101], {}, [(2023, 12, 31), (2024, 1, 1)]),
         (["20240131090500"], {}, [(2024, 1, 31, 9, 5)]),
+        ([202401310905], {}, [(2024, 1, 31, 9, 5)]),
+        (
+            ["09:05 31/01/2024", "20240131 090500", "31.01.2024 09.05.00", "2024-01-31 9h05"],
+            {},
+            [(2024, 1, 31, 9, 5)] * 4,
+        ),
+        (["Jan 31, 2024 9 PM", "2024-01-31 22:00:00 +0100 CET"], {}, [(2024, 1, 31, 21)] * 2),
+        (["Wed Jan 31 2024 22:00:00 GMT+0100 (Central European Time)"], {}, [(2024, 1, 31, 21)]),
         (["20240131T090500Z", "2024-01-31 09:05 UTC"], {}, [(2024, 1, 31, 9, 5)] * 2),
         (["Wed Jan 31 09:05:00 +0130 2024", "Wed, 31 Jan 2024 02:35:00 -0500"], {}, [(2024, 1, 31, 7, 35)] * 2),
         (["January 31st, 2024 at 9:05 AM", "2024年2月1日"], {}, [(2024, 1, 31, 9, 5), (2024, 2, 1)]),
@@ -113,7 +121,6 @@ def test_date_spellings(cells, spelling, expected):
         ["01.02.24", "31.01.24", "31.02.24"],
         ["12.23", "01.24"],
         ["2024.9", "2024.10"],
-        ["45322", "45323"],
         ["Jan-24", "Feb-24"],
         ["2024-01-31 25:00"],
         ["9:05", "9:06"],
@@ -124,7 +131,18 @@ def test_unclear_dates_ask_for_a_format(cells):
         column(moments, cells)
 
 
-@pytest.mark.parametrize("cells", [[1, 2, 50_000], [2023, 2024], [2023.25, 2024.5], [1.2, 2.2], [0.5, 10.25]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [1, 2, 50_000],
+        [30_000, 45_322],
+        [*range(20000101, 20000134)],
+        [2023, 2024],
+        [2023.25, 2024.5],
+        [1.2, 2.2],
+        [0.5, 10.25],
+    ],
+)
 def test_plain_times_stay_as_they_are(cells):
     assert column(moments, cells).tolist() == column(moments, list(map(str, cells))).tolist() == cells
 
@@ -133,6 +151,7 @@ def test_serials_are_dates_in_a_column_of_dates_and_numbers_where_stated():
     table = frame_table(pa.table({"OrderDate": [45323, 45322]}), "t")
     assert moments(table, "OrderDate", Spelling()).tolist() == DAYS
     assert moments(table, "OrderDate", Spelling(date_format="number")).tolist() == [45323, 45322]
+    assert moments(frame_table(pa.table({"update": [45323]}), "t"), "update", Spelling()).tolist() == [45323]
 
 
 @pytest.mark.parametrize("mark", "/.-")

@@ -32,8 +32,7 @@ def guess_attribute(table: Table, name: str) -> Attribute | None:
     if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
         return None
     text = values.present_text(table, name, values.Spelling()).drop_null()
-    kinds = pc.count_distinct(text).as_py()
-    if kinds < 2:
+    if not len(text) or pc.all(pc.equal(text, text[0])).as_py():
         return None
     if _share(text, r"^0\d+$") == 0 and (kind := _scalar_kind(_sample(text))):
         return Attribute(name, kind)
@@ -45,6 +44,7 @@ def guess_attribute(table: Table, name: str) -> Attribute | None:
         items = pc.utf8_trim_whitespace(pc.list_flatten(pc.split_pattern(text, separator)))
         if pc.count_distinct(items).as_py() <= 0.7 * len(items):
             return Attribute(name, "list", {"separator": separator})
+    kinds = pc.count_distinct(text).as_py()
     has_words = _share(text, r"\pL.*\s|\s.*\pL|\p{Han}") >= 0.3
     if kinds <= (0.5 if has_words else 0.8) * len(text) and _share(text, ENCODED_BYTES) < 0.5:
         return Attribute(name, "category")

@@ -88,11 +88,8 @@ def _places(profile: Profile, wanted: Wanted, relation_column: str | None) -> li
     if pair is None:
         return []
     if fixed:
-        other = (
-            _through_occasion(profile, pair[pair[0] == fixed.column])
-            if target
-            else Place(pair[pair[0] == fixed.column])
-        )
+        name = next(name for name in pair if name != fixed.column)
+        other = _through_occasion(profile, name) if target else Place(name)
         return [fixed, other] if source else [other, fixed]
     for first, second in (pair, pair[::-1]):
         if (place := _through_occasion(profile, first)).through and words.is_about(second, words.ITEM_WORDS):

@@ -136,21 +136,14 @@ def share_a_type(profile: Profile, source: str, target: str) -> bool:
 def find_relation_column(profile: Profile, columns: list[str]) -> str | None:
     """A column that names each row's relation."""
     declared = (edge_columns(profile.table) or {}).get("relation")
-    if (
-        typed := profile.typed_column("type")
-        or profile.table.find("predicate")
-        or (declared and profile.table.find(declared))
-    ):
-        return typed
+    if named := profile.typed_column("type") or profile.table.find(declared or "predicate"):
+        return named
     for name in columns:
         parts = [word for word in words.words(name) if word not in ("type", "name", "kind", "edge", "link")]
-        is_relation = words.subject(" ".join(parts)) in words.RELATION_WORDS[:6]
-        is_event = parts in ([word] for word in words.RELATION_WORDS) or (
-            not parts and words.ends_with(name, ("type",))
-        )
-        if (is_relation or (is_event and 1 < profile.cardinality(name) <= MOST_RELATIONS_OF_A_LOG)) and profile.repeats(
-            name
-        ):
+        is_relation = words.subject(" ".join(parts)) in words.RELATION_WORDS
+        is_event = " ".join(parts) in words.EVENT_WORDS if parts else words.ends_with(name, ("type",))
+        is_log = is_event and 1 < profile.cardinality(name) <= MOST_RELATIONS_OF_A_LOG
+        if (is_relation or is_log) and profile.repeats(name):
             return name
     return None
 
@@ -171,9 +164,8 @@ def find_name_column(profile: Profile, end: str, columns: list[str]) -> str | No
         is_name = words.ends_with(name, words.NAME_WORDS)
         if words.is_id_name(name) or not (is_name or profile.kind(name) in ("category", "text")):
             continue
-        is_one_to_one = profile.determines(end, name, 0.9) and profile.cardinality(name) > 0.8 * profile.cardinality(
-            end
-        )
+        is_as_varied = profile.cardinality(name) > 0.8 * profile.cardinality(end)
+        is_one_to_one = is_as_varied and profile.determines(end, name, 0.9)
         if is_one_to_one or (is_name and _is_alias(end, name)):
             found.append((not is_name, columns.index(name), name))
     return min(found)[2] if found else None

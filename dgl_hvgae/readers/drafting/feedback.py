@@ -46,7 +46,7 @@ def find_feedback(profile: Profile, columns: list[str]) -> Feedback | None:
 
 def binary_positives(profile: Profile, name: str) -> list[str]:
     """The approving values of a column that holds only approving and disapproving ones, and some of each."""
-    if profile.cardinality(name) > MOST_STEPS:
+    if len(profile.examples(name)) > MOST_STEPS:
         return []
     labels = _labels(profile, name)
     liked, disliked = labels & (LIKES | TRUE_FLAGS), labels & (DISLIKES | FALSE_FLAGS)
@@ -55,7 +55,7 @@ def binary_positives(profile: Profile, name: str) -> list[str]:
 
 def looks_like_ratings(profile: Profile, name: str) -> bool:
     """Whether a column holds steps up to 5 or 10 that, unlike counts, do not grow ever rarer from the lowest on."""
-    if profile.cardinality(name) > MOST_STEPS or (numbers := profile.numbers(name)) is None:
+    if len(profile.examples(name)) > MOST_STEPS or (numbers := profile.numbers(name)) is None:
         return False
     steps, counts = np.unique(numbers[numbers > 0], return_counts=True)
     is_scale = len(steps) > 1 and steps[-1] in (5, 10) and not (2 * steps % 1).any()
@@ -67,13 +67,8 @@ def _labels(profile: Profile, name: str) -> set[str]:
 
 
 def _is_rating_name(name: str) -> bool:
-    is_summary = words.has_word(name, words.SUMMARY_WORDS)
-    return (
-        not is_summary
-        and not words.is_id_name(name)
-        and words.has_word(name, words.RATING_WORDS)
-        and not words.has_word(name, words.TIME_WORDS)
-    )
+    is_other = words.has_word(name, (*words.SUMMARY_WORDS, *words.TIME_WORDS, *words.CLASSIFICATION_WORDS))
+    return words.has_word(name, words.RATING_WORDS) and not (is_other or words.is_id_name(name))
 
 
 def _rating_rule(name: str, numbers: Floats) -> Feedback:

@@ -4,7 +4,7 @@ import glob
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from dgl_hvgae.errors import InputError
@@ -78,7 +78,13 @@ def _part(stem: str) -> str | None:
 
 
 def _shared_stem(stem: str) -> str:
-    return " ".join(word for word in words.words(stem) if not word.isdigit() and word not in PART_NAMES)
+    """A name without the words that number a piece or name a part of a split."""
+    kept = (
+        word
+        for before, word in pairwise(["", *words.words(stem)])
+        if word not in PART_NAMES and (before in words.LAYER_WORDS or not word.isdigit())
+    )
+    return " ".join(kept)
 
 
 def _joined(pieces: list[Profile]) -> Profile:

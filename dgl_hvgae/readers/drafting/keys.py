@@ -102,8 +102,13 @@ def _declared_reference(profile: Profile, name: str, owners: Sequence[Profile]) 
 
 def _reference(profile: Profile, name: str, owners: Sequence[Profile]) -> Reference | None:
     """The node table that has most of a column's values. Numbers match by chance, so their name must agree too."""
-    if not owners or typed_header(name).kind in ("label", "type") or not len(seen := profile.distinct_values(name)):
+    if typed_header(name).kind in ("label", "type") or not len(seen := profile.examples(name)):
         return None
+    if are_numbers(seen):
+        owners = [owner for owner in owners if _name_agreement(name, owner, is_same_table=owner is profile)]
+    if not owners:
+        return None
+    seen = profile.distinct_values(name)
     separator = _separator(seen) if name in profile.flat_columns else None
     seen = as_seen(profile.distinct_values(name, separator) if separator else seen)
     is_numeric, matches = are_numbers(seen), {}

@@ -18,14 +18,14 @@ def find_time(profile: Profile, columns: list[str], may_be_sparse: bool = False)
     """
     found = {}
     for name in columns:
-        if not (words.has_word(name, words.BIOGRAPHY_WORDS) or words.is_id_name(name)) and (
-            may_be_sparse or _is_filled(profile, name)
-        ):
-            is_named = words.has_word(name, words.TIME_WORDS)
-            if profile.kind(name) == "date" or (is_named and is_time(profile, name)):
-                found[name] = (True, is_named)
-            elif is_named and _is_period(profile, name):
-                found[name] = (False, is_named)
+        is_about_node = words.has_word(name, words.BIOGRAPHY_WORDS) or words.is_id_name(name)
+        if is_about_node or not (may_be_sparse or _is_filled(profile, name)):
+            continue
+        is_named = words.has_word(name, words.TIME_WORDS)
+        if profile.kind(name) == "date" or (is_named and is_time(profile, name)):
+            found[name] = (True, is_named)
+        elif is_named and _is_period(profile, name):
+            found[name] = (False, is_named)
     return max(found, key=found.__getitem__, default=None)
 
 

@@ -57,9 +57,7 @@ def _type_column(profile: Profile, is_both_ends: bool) -> Entry | None:
         is_needed = profile.cardinality(label) > 1 and typed_header(str(profile.key)).id_space is None
         return {"column": label, "separator": NEO4J_SEPARATOR} if is_needed else None
     for name in profile.columns if is_both_ends else ():
-        if [word for word in words.words(name) if word not in ("node", "entity")] in (
-            [word] for word in words.TYPE_WORDS
-        ):
+        if " ".join(word for word in words.words(name) if word not in ("node", "entity")) in words.TYPE_WORDS:
             is_flat, seen = name in profile.flat_columns, profile.distinct_values(name)
             is_type = profile.repeats(name) or share_matching(seen, "^biolink:") == 1
             if is_type and len(seen) <= limits.NODE_TYPES and not (is_flat and profile.is_missing(name).any()):

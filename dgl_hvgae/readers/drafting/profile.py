@@ -1,9 +1,10 @@
 """One table of the folder, with the statistics of its columns from which the draft is guessed."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +21,26 @@ from dgl_hvgae.readers.table import Table, as_mask, distinct, is_blank
 from dgl_hvgae.readers.typed_headers import typed_header
 
 Entry = dict[str, Any]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 LEAST_DISTINCT_BY_NAME = 0.95
 MOST_DISTINCT_OF_REPEATED = 0.95
 ROWS_COMPARED = 300_000
+ROWS_SAMPLED = 20_000
+MANY_VALUES = 1000
+
+
+def _remembered(method: Method) -> Method:
+    """Keeps a method's results in its profile, since each takes a pass over a column and many guesses ask for it."""
+
+    @wraps(method)
+    def recall(profile: "Profile", *arguments: object) -> Any:
+        key = (method, *arguments)
+        if key not in profile._memo:
+            profile._memo[key] = method(profile, *arguments)
+        return profile._memo[key]
+
+    return cast(Method, recall)
 
 
 @dataclass(frozen=True)
@@ -46,8 +63,7 @@ class Profile:
     remarks: list[str] = field(default_factory=list)
     node_type: str | None = None  # if it lists nodes
     references: dict[str, Reference] = field(default_factory=dict)
-    _codes: dict[str, Ints] = field(default_factory=dict)
-    _guesses: dict[str, Attribute | None] = field(default_factory=dict)
+    _memo: dict[tuple[object, ...], Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -66,7 +82,7 @@ class Profile:
         """The profile of some of the rows."""
         if kept.all() or not kept.any():
             return self
-        return replace(self, table=self.table.taking(np.flatnonzero(kept)), _codes={}, _guesses={})
+        return replace(self, table=self.table.taking(np.flatnonzero(kept)))
 
     @property
     def subject(self) -> str:
@@ -89,6 +105,8 @@ class Profile:
         first = [name for name in self.flat_columns[:1] if not words.is_measure_name(name)]
         for name in (*named, *first):
             text = self.table.text(name)
+            if name not in named and len(text[:ROWS_SAMPLED].unique()) < len(text[:ROWS_SAMPLED]):
+                continue
             share = pc.count_distinct(text.filter(~is_blank(text))).as_py() / len(text)
             if share >= (LEAST_DISTINCT_BY_NAME if name in named else 1):
                 return name
@@ -102,21 +120,22 @@ class Profile:
     def ids(self) -> pa.Array:
         return as_seen(self.table.text(str(self.key)).combine_chunks())
 
+    @_remembered
     def guess(self, name: str) -> Attribute | None:
-        if name not in self._guesses:
-            self._guesses[name] = guess_attribute(self.table, name)
-        return self._guesses[name]
+        return guess_attribute(self.table, name)
 
     def kind(self, name: str) -> str | None:
         """The kind of attribute that a column would be."""
         return guess.kind if (guess := self.guess(name)) else None
 
+    @_remembered
     def numbers(self, name: str) -> Floats | None:
         """(rows,) a flat column's numbers, or None if it has few or all are the same.
 
         Missing values are NaN. So are stray cells, so that the draft keeps the column and reading it names their line.
         """
-        if self.cardinality(name) < 2 or share_matching(self.distinct_values(name), r"^\PL*\d\PL*$|\de-?\d") < 0.5:
+        seen = self.examples(name)
+        if len(seen) < 2 or share_matching(seen, r"^\PL*\d\PL*$|\de-?\d") < 0.5:
             return None
         with suppress(InputError):
             return values.numbers(self.table, name, values.Spelling())
@@ -125,24 +144,30 @@ class Profile:
         is_enough = is_number.sum() >= 0.6 * np.count_nonzero(~self.is_missing(name))
         return pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy() if is_enough else None
 
+    @_remembered
     def distinct_values(self, name: str, separator: str | None = None) -> pa.Array:
         seen = values.items(self.table, name, separator)[0].unique()
         return seen.filter(~values.is_marker(seen))
 
-    def codes(self, name: str) -> Ints:
-        """(rows,) a number for each distinct value of a flat column, and -1 where it is missing."""
-        if name not in self._codes:
-            spellings, codes = distinct(self.table.text(name))
-            self._codes[name] = np.where(values.is_marker(spellings)[codes], -1, codes)
-        return self._codes[name]
+    @_remembered
+    def examples(self, name: str) -> pa.Array:
+        """A column's distinct values, or those of its first rows if these are many already."""
+        if name in self.flat_columns and len(first := self.table.text(name)[:ROWS_SAMPLED].unique()) > MANY_VALUES:
+            return first.filter(~values.is_marker(first))
+        return self.distinct_values(name)
 
+    @_remembered
+    def _first_codes(self, name: str) -> Ints:
+        """For the first rows of a flat column, a number for each distinct value, and -1 where it is missing."""
+        spellings, codes = distinct(self.table.text(name)[:ROWS_COMPARED])
+        return np.where(values.is_marker(spellings)[codes], -1, codes)
+
+    @_remembered
     def is_missing(self, name: str) -> Mask:
-        return self.codes(name) < 0
+        return values.is_marker(self.table.text(name))
 
     def cardinality(self, name: str) -> int:
-        if name not in self.flat_columns:
-            return len(self.distinct_values(name))
-        return int(np.count_nonzero(np.bincount(self.codes(name) + 1)[1:]))
+        return len(self.distinct_values(name))
 
     def repeats(self, name: str) -> bool:
         if name not in self.flat_columns:
@@ -153,7 +178,7 @@ class Profile:
         """Whether rows that agree in `name` agree in `other` too, as rows with one product have one category."""
         if name not in self.flat_columns or other not in self.flat_columns:
             return False
-        causes, effects = self.codes(name)[:ROWS_COMPARED], self.codes(other)[:ROWS_COMPARED]
+        causes, effects = self._first_codes(name), self._first_codes(other)
         # Shuffled, because neighbouring rows of a sorted file agree in much.
         rows = np.random.default_rng(0).permutation(np.flatnonzero((causes >= 0) & (effects >= 0)))
         rows = rows[np.argsort(causes[rows], kind="stable")]

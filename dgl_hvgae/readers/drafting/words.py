@@ -32,9 +32,14 @@ OCCASION_WORDS = _set(
     "invoice order transaction txn trans receipt basket cart bill ticket session visit review rating event log "
     "request interaction purchase sale line row record index rechnung bestellung pedido factura commande"
 )
-RELATION_WORDS = _set("predicate relation relationship rel metaedge etype interaction event action behavior behaviour")
+RELATION_WORDS = _set("predicate relation relationship rel metaedge etype")
+EVENT_WORDS = _set("interaction event action behavior behaviour")
+# Numbered files that are called so hold different relations, and not pieces of one table.
+LAYER_WORDS = _set("layer type relation rel etype kind")
 TYPE_WORDS = _set("type kind category label labels class ntype")
 RATING_WORDS = _set("rating ratings stars star overall bewertung")
+# A rating with one of these in its name classifies a node, and is no one's verdict on it.
+CLASSIFICATION_WORDS = _set("age content credit risk maturity mpaa esrb pegi parental energy")
 LABEL_WORDS = _set(
     "label target y outcome response feedback like liked likes click clicked purchased bought converted "
     "recommended relevant positive sign vote thumb thumbs interacted"

@@ -12,3 +12,4 @@ class Request:
     has_header: bool = True
     sheet: str | None = None
     encoding: str | None = None
+    separator: str | None = None  # one to try before the usual ones

@@ -17,11 +17,11 @@ from dgl_hvgae.readers.values import MISSING
 
 ROWS_SEARCHED = 50
 ROWS_COMPARED = 2000
+FEW_ROWS = 20
 # Words that name columns far more often than they fill them.
 COLUMN_WORDS = re.compile(
     r"(?i)^(.*[\s_.:]id|id|name|title|label|type|key|source|target|from|to|src|dst|user|item|node|date|time|weight)$"
 )
-UNDERLINE = re.compile(r"[-=+: ]*[-=]{3}[-=+: ]*")
 
 
 class MissingHeaderError(InputError):
@@ -73,13 +73,14 @@ def data_rows(table: Table, request: Request) -> Table:
 
     Raises InputError if what was taken for the header is data, or the other way round.
     """
-    table = _without_underline(table)
     repeats, is_reordered = _header_rows(table)
     rest = table.taking(np.delete(np.arange(len(table)), repeats)) if len(repeats) else table
     if len(rest) and request.has_header:
         _refuse_missing_header(rest, request.columns)
     elif len(rest):
         _refuse_unexpected_header(rest)
+    if len(repeats) and _are_values(rest):
+        return table
     if is_reordered.any():
         where = table.where(repeats[is_reordered.argmax()])
         raise InputError(f"{where}: a second header, with the columns in another order. Split the file.")
@@ -127,8 +128,8 @@ def _has_numbered_names(names: Sequence[str]) -> bool:
 def _vote(name: str, column: pa.ChunkedArray) -> int:
     """1 if `name` is unlike the cells of `column`, -1 if it is like them, and 0 if there is no telling."""
     cells = [str(cell).strip() for cell in column[:ROWS_COMPARED].to_pylist() if cell is not None]
-    if name in cells:
-        return -1
+    if name in cells:  # unless the column lists each value once, as a vocabulary under the name `word` does
+        return int(len(set(cells)) == len(cells) > FEW_ROWS) - 1
     if COLUMN_WORDS.match(name):
         return 1
     shapes = Counter(map(_shape, cells))
@@ -142,12 +143,10 @@ def _shape(cell: str) -> str:
     return re.sub(r"^[0-9a-f-]{16,}$|-?\d+([.,]\d+)?", "0", cell)
 
 
-def _without_underline(table: Table) -> Table:
-    """The table without the row of dashes that database shells print below the header."""
-    first = "".join(str(column[0].as_py() or "") for column in table.cells.columns) if len(table) else ""
-    if not UNDERLINE.fullmatch(first):
-        return table
-    return table.taking(np.arange(1, len(table))).noting("skipped the row of dashes below the header.")
+def _are_values(table: Table) -> bool:
+    """Whether each column's name is also one of its values, as with the names 0 and 1 that pandas gives."""
+    named = ((name, column) for name, column in zip(table.names, table.cells.columns, strict=True) if name)
+    return all(name.isdigit() or pc.index(column, name).as_py() >= 0 for name, column in named)
 
 
 def _header_rows(table: Table) -> tuple[Ints, Mask]:

@@ -13,6 +13,8 @@ from dgl_hvgae.readers import limits
 
 # Both parsers take a separator of one character, so a longer one is replaced by this, the unit separator.
 STAND_IN = "\x1f"
+# Python 3.10's `csv` rejects a zero byte, so that is replaced by half of a character, which no decoded text holds.
+ZERO_STAND_IN = "\ud800"
 COMMENT = re.compile(r"#+(\s|$)")
 
 
@@ -60,6 +62,7 @@ class Layout:
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
         start = number = self.first_line
         is_marked = False
+        has_zeros = b"\0" in data
 
         def lines() -> Iterator[str]:
             nonlocal number, is_marked
@@ -70,11 +73,13 @@ class Layout:
                     limits.check_limit(where, len(line), limits.LINE_BYTES, "characters or more", "Shorten the line.")
                 if at < self.first_line:
                     continue
-                if at == start and (is_marked := line[0] == "#") and COMMENT.match(line):
+                if at == start and (is_marked := line[0] == "#") and line.lstrip("#").startswith(" "):
                     line = line.replace('"', "")  # a comment's quotes open no cell
                 number = at + 1
                 if self.separator == " ":
                     line = line.rstrip("\r\n ") + "\n"
+                if has_zeros:
+                    line = line.replace("\0", ZERO_STAND_IN)
                 yield line if len(self.separator) == 1 else line.replace(self.separator, STAND_IN)
 
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
@@ -83,7 +88,8 @@ class Layout:
             for cells in csv.reader(
                 lines(), delimiter=self.delimiter, quoting=quoting, strict=strict, skipinitialspace=is_padded
             ):
-                yield Record(start, cells, is_marked)
+                restored = [cell.replace(ZERO_STAND_IN, "\0") for cell in cells] if has_zeros else cells
+                yield Record(start, restored, is_marked)
                 start = number
         except csv.Error as error:
             raise self.quote_error(start) from error
@@ -100,8 +106,9 @@ class Layout:
             return False
         if not COMMENT.match(record.cells[0]):  # such as a hashtag
             return len(record.cells) == 1 < self.width
-        is_alone = not "".join(record.cells[1:]).strip()
-        return is_alone or self.separator == " " or not self.width <= len(record.cells) <= len(self.names)
+        if self.separator == " " or not self.width <= len(record.cells) <= len(self.names):
+            return True
+        return bool(record.cells[0].strip("#")) and not "".join(record.cells[1:]).strip()  # `#` alone is an id
 
     def rows(self, data: bytes, strict: bool = False) -> Iterator[Record]:
         """The records that are neither empty lines nor comments."""

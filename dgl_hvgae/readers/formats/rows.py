@@ -17,6 +17,7 @@ from dgl_hvgae.readers.formats.text import BLOCK_BYTES, matches, read_text
 from dgl_hvgae.readers.table import TEXT, Table, as_mask, counted, shown
 
 BATCH_CELLS = 250_000
+LINES_BY_CHANCE = 5
 # Files with these separators are mostly written without quoting, so that a quote may be a character like any other.
 UNQUOTED_SEPARATORS = ("\t", "::")
 
@@ -50,8 +51,11 @@ def _parsed(layout: Layout, data: bytes) -> Table:
         cells = pa.concat_tables(_python_batches(layout, data, notes))
     if not on_one_line and (row := _swallowing_row(layout, cells)) is not None:
         # Without its quotes, the file must consist of whole rows. Anything else could be read in two ways.
-        error = layout.quote_error(line_of(row))
-        raise error if _arrow_cells(replace(layout, quoted=False), body, True) else InputError(str(error))
+        kind = QuoteError if _arrow_cells(replace(layout, quoted=False), body, True) else InputError
+        raise kind(
+            f"{layout.path}, line {line_of(row)}: a quote is not closed until a later line, and the lines between look "
+            'like rows. Write a quote within a cell as "". If those lines are one cell, save the table as xlsx.'
+        )
     table = Table(
         cells.rename_columns(list(layout.names)),
         str(layout.path),
@@ -85,9 +89,13 @@ def _needs_python(layout: Layout, data: bytes, body: bytes | memoryview) -> bool
 def _arrow_cells(layout: Layout, body: bytes | memoryview, on_one_line: bool) -> pa.Table | None:
     """The cells, or None if a row has another width."""
     names = [str(at) for at in range(len(layout.names))]
+    # Arrow's threads may let go of their input after the call has returned. Memory that Python owns would then need
+    # the GIL, and asking for that while the interpreter exits aborts the process. So they get a copy.
+    copy = pa.allocate_buffer(len(body))
+    pa.FixedSizeBufferWriter(copy).write(body)
     try:
         return csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body)),
+            pa.BufferReader(copy),
             csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
             csv.ParseOptions(
                 delimiter=layout.delimiter, quote_char=layout.quoted and '"', newlines_in_values=not on_one_line
@@ -152,7 +160,7 @@ def _python_batches(layout: Layout, data: bytes, notes: list[str]) -> Iterator[p
         if record.is_marked and layout.is_comment(record):
             comments += 1
             continue
-        if record.is_marked and COMMENT.match(cells[0]):
+        if record.is_marked and COMMENT.match(cells[0]) and cells[0].strip("#"):
             raise _comment_error(f"{layout.path}, line {record.line}", cells[0])
         if len(cells) < named:
             if "".join(cells).strip():
@@ -184,21 +192,25 @@ def _as_columns(rows: list[list[str]], width: int) -> pa.Table:
 def _swallowing_row(layout: Layout, cells: pa.Table) -> int | None:
     """The first row whose quoted cell spans lines that are whole rows themselves, as two stray quotes make it."""
     separator, width = layout.delimiter, layout.width
-    suspects = np.zeros(cells.num_rows, bool)
+    suspects, spanning = np.zeros((2, cells.num_rows), bool)
     for column in cells.columns:
         spans = as_mask(pc.match_substring_regex(column, r"[\r\n]"))
+        spanning |= spans
         suspects |= spans & (as_mask(pc.match_substring(column, separator)) | (width == 1))
     # Prose has a space after its commas and semicolons, and a row has not.
     boundary = re.compile(re.escape(separator) + ("" if layout.is_padded or separator not in ",;" else "(?! )"))
     rows = np.flatnonzero(suspects)
+    swallowed = {}
     for row, record in zip(rows, cells.take(rows).to_pylist(), strict=True):
         lines = [*filter(None, re.split(r"[\r\n]", separator.join(cell or "" for cell in record.values())))]
         counts = [len(boundary.findall(line)) for line in lines]
         whole = sum(width - 1 <= count < len(layout.names) for count in counts)
         is_ragged = layout.separator in UNQUOTED_SEPARATORS and len(lines) > 2 and all(counts)
         if len(lines) > 1 and (whole > len(lines) / 2 or is_ragged):
-            return int(row)
-    return None
+            swallowed[int(row)] = len(lines)
+    # Among many cells of several lines, such as reviews or addresses, a few short ones look like rows by chance.
+    is_chance = 2 * len(swallowed) <= spanning.sum()
+    return next((row for row, lines in swallowed.items() if lines > LINES_BY_CHANCE or not is_chance), None)
 
 
 def _refuse_commented_rows(table: Table, body: bytes | memoryview) -> None:

@@ -44,12 +44,12 @@ def read_text(path: Path, encoding: str | None = None) -> Text:
     data = _unpacked(path)
     if encoding is not None:
         return Text(_decoded(path, data, encoding).removeprefix("\ufeff").encode())
-    zeros = data.count(b"\0", 0, HEAD_BYTES) / min(len(data) + 1, HEAD_BYTES)
-    if zeros < 0.1 and _is_utf8(data):  # English in UTF-16 is valid UTF-8 too, half of it zeros
+    # English in UTF-16 is valid UTF-8 too, half of it zeros.
+    is_wide = b"\0" in data[:2] or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not is_wide and _is_utf8(data):
         return Text(data.removeprefix(codecs.BOM_UTF8))
     from charset_normalizer import from_bytes
 
-    is_wide = zeros > 0.01 or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     match = from_bytes(data, cp_isolation=WIDE_ENCODINGS if is_wide else NARROW_ENCODINGS).best()
     # UTF-8 with one damaged line would otherwise have all its other accents garbled.
     if match is None or (not is_wide and UTF8_CHARACTER.search(data)):

@@ -17,7 +17,7 @@ from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.formats import Request
 from dgl_hvgae.readers.formats.cells import cell_texts, typed_table
 from dgl_hvgae.readers.formats.header import ROWS_SEARCHED, Header, column_name, find_header
-from dgl_hvgae.readers.formats.sheet_extents import Range, checked_extents
+from dgl_hvgae.readers.formats.sheet_extents import Extent, Range, checked_extents, without_strays
 from dgl_hvgae.readers.table import Table, column_key, counted, listed
 
 
@@ -26,6 +26,7 @@ class Sheet:
     rows: dict[int, list[Any]]  # those that are not empty, by their position from 0
     merged: Sequence[Range]
     margin: int = 0  # the empty columns to the left of the rows
+    strays: Sequence[str] = ()  # cells far from the table, which are not among the rows
 
     def head(self) -> list[list[str]]:
         first = (row for _, row in zip(range(ROWS_SEARCHED), self.rows.values(), strict=False))
@@ -55,15 +56,12 @@ def read_sheets(path: Path, only: str | None = None) -> dict[str, Sheet]:
     limits.check_limit(str(path), path.stat().st_size, limits.DOCUMENT_BYTES, "bytes", "Save it as CSV or Parquet.")
     try:
         extents = checked_extents(path, only)
-        with path.open("rb") as file:
+        with without_strays(path, extents) as file:
             book = CalamineWorkbook.from_filelike(file)
         if only is not None and only not in book.sheet_names:
             raise InputError(f"{path}: {unknown('sheet', only, book.sheet_names)}")
-        sheets = {
-            name: _sheet(book, name, extents[name].merged if name in extents else None)
-            for name in book.sheet_names
-            if only in (None, name)
-        }
+        names = [name for name in book.sheet_names if only in (None, name)]
+        sheets = {name: _sheet(book, name, extents.get(name, Extent())) for name in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError, KeyError, OSError, RuntimeError) as error:
         raise InputError(
             f"{path}: not a whole workbook, or one with a password ({error}). Save it again, or unzip it."
@@ -71,16 +69,17 @@ def read_sheets(path: Path, only: str | None = None) -> dict[str, Sheet]:
     return {name: sheet for name, sheet in sheets.items() if sheet.rows}
 
 
-def _sheet(book: CalamineWorkbook, name: str, merged: Sequence[Range] | None) -> Sheet:
+def _sheet(book: CalamineWorkbook, name: str, extent: Extent) -> Sheet:
     # Newer releases report merged cells only when asked, and those for Python 3.10 do not take the argument.
-    asking = {"load_merged_cells": merged is None} if hasattr(python_calamine, "MergedCellsNotLoaded") else {}
+    asking = {"load_merged_cells": extent.merged is None} if hasattr(python_calamine, "MergedCellsNotLoaded") else {}
     sheet = book.get_sheet_by_name(name, **asking)
     if not sheet.height:
         return Sheet({}, ())
     left = sheet.start[1] if sheet.start else 0
     rows = {at: row for at, row in enumerate(sheet.iter_rows()) if row.count("") < len(row)}
-    ranges = (sheet.merged_cell_ranges or ()) if merged is None else merged
-    return Sheet(rows, [((top, first - left), (bottom, last - left)) for (top, first), (bottom, last) in ranges], left)
+    ranges = (sheet.merged_cell_ranges or ()) if extent.merged is None else extent.merged
+    merged = [((top, first - left), (bottom, last - left)) for (top, first), (bottom, last) in ranges]
+    return Sheet(rows, merged, left, extent.strays)
 
 
 def _as_table(label: str, sheet: Sheet, header: Header, request: Request) -> Table:
@@ -99,6 +98,10 @@ def _as_table(label: str, sheet: Sheet, header: Header, request: Request) -> Tab
             raise InputError(f"{label}: {counted(len(used), 'column')}, not {len(names)}. Give each a name.")
     cells = [columns[at] for at in used] + [[None] * len(rows)] * (len(names) - len(used))
     table = typed_table(names, cells, label, lambda row: f"row {positions[row] + 1}")
+    if sheet.strays:
+        table = table.noting(
+            f"skipped {counted(len(sheet.strays), 'cell')} far from the table: {listed(sheet.strays, 10)}."
+        )
     return table.noting(f"skipped {counted(header.position, 'row')} above the table.") if header.position else table
 
 

@@ -7,22 +7,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.builder import GraphBuilder
 from dgl_hvgae.readers.described import read_described
 from dgl_hvgae.readers.description import parse_description
 from dgl_hvgae.readers.edge_rows import EXTRAS
-from dgl_hvgae.readers.formats.header import column_name
-from dgl_hvgae.readers.formats.records import Layout
-from dgl_hvgae.readers.formats.rows import read_rows
-from dgl_hvgae.readers.formats.text import read_text
 from dgl_hvgae.readers.graphs.dgl_graph import EDGE_TYPE_FIELDS, MASKS, mask_parts
 from dgl_hvgae.readers.settings import Setting
 from dgl_hvgae.readers.table import TEXT, Table, as_mask
-from dgl_hvgae.readers.tables import check_file, checked, read_table
+from dgl_hvgae.readers.tables import read_table
 
 DEFAULT_RELATION = ("_V", "_E", "_V")
 
@@ -54,21 +48,12 @@ def _table(entry: Setting, folder: Path, separator: str | None, id_fields: dict[
     entry.entries(required=("file_name",))
     columns = [entry[key].optional() or default for key, default in id_fields.items()]
     path = folder / entry["file_name"].text()
-    table = read_table(path, columns) if separator is None else checked(_separated(path, separator), columns)
+    # DGL hands the separator to pandas, which takes the two characters `\t` for a tab.
+    table = read_table(path, columns, separator=separator and separator.replace("\\t", "\t"))
     graph_column = table.find(entry["graph_id_field"].optional() or "graph_id")
     if graph_column and len(table.text(graph_column).unique()) > 1:
         entry.fail(f"{table.label} holds several graphs, by {graph_column!r}. Keep one.")
     return table, columns
-
-
-def _separated(path: Path, separator: str) -> Table:
-    """A file whose first line is its header. DGL hands the separator to pandas, which takes `\\t` for a tab."""
-    check_file(path, limits.TABLE_BYTES)
-    layout, data = Layout(path, separator.replace("\\t", "\t")), read_text(path, None).data
-    header = next((record for record in layout.records(data) if record.cells), None)
-    if header is None:
-        raise InputError(f"{path}: the file is empty. It needs a header and at least one row.")
-    return read_rows(replace(layout, names=list(map(column_name, header.cells)), first_line=header.line + 1), data)
 
 
 def _split_from_masks(table: Table) -> Table:
