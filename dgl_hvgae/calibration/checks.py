@@ -16,7 +16,7 @@ from dgl_hvgae.scoring.scorer import Scorer
 
 BAND_EDGES = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)
 # A band fails if it is off by more than this factor, and by more than this many standard deviations of chance.
-TOLERATED_FACTOR, TOLERATED_DEVIATIONS = 1.25, 3.0
+TOLERATED_FACTOR, TOLERATED_DEVIATIONS = 1.25, 2.5
 
 
 class TopK:
@@ -62,7 +62,9 @@ def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top:
     chance = np.concatenate([chances_of_test_links(held, scorer, calibration, part).ravel() for part, _ in lists])
     is_hit = np.concatenate([part.is_hit().ravel() for part, _ in lists])
     weight = np.concatenate([np.full(part.best.size, count / len(part.best)) for part, count in lists])
-    bins = _bands(chance[chance > 0], is_hit[chance > 0], weight[chance > 0])
+    # The curve was fitted on fewer links than check it, and their luck is chance too.
+    noise = 1 + len(held.links(relation)) / max(len(held.data.held_out(relation, Part.VALIDATION)), 1)
+    bins = _bands(chance[chance > 0], is_hit[chance > 0], weight[chance > 0], noise)
     return {
         "promised": float(weight @ chance),
         "found": float(weight @ (is_hit & (chance > 0))),
@@ -71,13 +73,13 @@ def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top:
     }
 
 
-def _bands(chance: Floats, is_hit: Mask, weight: Floats) -> list[dict[str, Any]]:
+def _bands(chance: Floats, is_hit: Mask, weight: Floats, noise: float) -> list[dict[str, Any]]:
     band: Ints = np.digitize(chance, BAND_EDGES[1:-1])
     pairs, promised, found = (np.bincount(band, weight * values) for values in (1, chance, is_hit))
     # The larger of the two rates sets the noise, so that one lucky hit in a band of tiny probabilities fails nothing.
     variance = np.maximum(*(np.bincount(band, weight**2 * values) for values in (chance * (1 - chance), is_hit)))
     is_far = (promised > TOLERATED_FACTOR * found) | (found > TOLERATED_FACTOR * promised)
-    has_failed = is_far & (np.square(promised - found) > TOLERATED_DEVIATIONS**2 * variance)
+    has_failed = is_far & (np.square(promised - found) > TOLERATED_DEVIATIONS**2 * noise * variance)
     return [
         {
             "from": BAND_EDGES[at],

@@ -37,7 +37,7 @@ def interval(draws: Floats) -> Floats:
 
 
 def summarise(held: HeldOut, ranked: Ranked) -> Ranking:
-    """The headline figures. The bootstrap draws whole queries, as the links of one node succeed and fail together."""
+    """The headline figures. The bootstrap draws whole nodes, as the links of one node succeed and fail together."""
     totals = _totals(held, ranked, [queries.in_headline for queries, _ in ranked])
     count, rng = totals.shape[2], held.rng("bootstrap", ranked[0][0].relation)
     sums = np.empty((RESAMPLES, *totals.shape[:2]))
@@ -79,9 +79,15 @@ def _groups(held: HeldOut, queries: Queries) -> dict[str, Mask]:
 
 
 def _totals(held: HeldOut, ranked: Ranked, chosen: Sequence[Mask]) -> Floats:
-    """(metrics, 2, queries with a chosen answer). Where queries are sampled, each end keeps its share of the links."""
+    """(metrics, 2, nodes with a chosen answer). Where queries are sampled, each end keeps its share of the links.
+
+    The nodes are the queries, unless a cold start held out the other end: then the luck lies in those nodes.
+    """
     parts = []
     for (queries, ranks), mask in zip(ranked, chosen, strict=True):
-        sampled_share = len(queries.answer) / len(held.links(queries.relation).both_ways()[0])
-        parts.append(ranking_totals(queries, ranks, mask)[:, :, np.unique(queries.query[mask])] / sampled_share)
+        is_answer_cold = held.split.config.kind == ("cold-source" if queries.reverse else "cold-target")
+        nodes, node = np.unique((queries.answer if is_answer_cold else queries.query)[mask], return_inverse=True)
+        by_answer = ranking_totals(queries, ranks, mask)
+        sums = [[np.bincount(node, values, len(nodes)) for values in totals] for totals in by_answer]
+        parts.append(np.array(sums) * len(held.links(queries.relation).both_ways()[0]) / len(queries.answer))
     return np.concatenate(parts, axis=2)

@@ -9,52 +9,47 @@ from dgl_hvgae.graph.arrays import Floats, Mask
 from dgl_hvgae.scoring.queries import Queries
 from dgl_hvgae.scoring.ranks import Ranks
 
-Totals = tuple[Floats, Floats]  # a numerator and a denominator for each source; the figure is the ratio of their sums
+Totals = tuple[Floats, Floats]  # a numerator and a denominator for each answer; the figure is the ratio of their sums
 
 
 class FilteredRanks:
-    """Where the chosen answers stand in their sources' lists. Other answers are filtered out."""
+    """Where the n chosen answers stand in their queries' lists, with other answers filtered out. Fields are (n,)."""
 
     def __init__(self, queries: Queries, ranks: Ranks, chosen: Mask) -> None:
-        order = np.flatnonzero(chosen)
-        order = order[np.lexsort((-ranks.score[order], queries.query[order]))]
-        self.query, score = queries.query[order], ranks.score[order]
-        self.answers = np.bincount(self.query, minlength=len(queries.nodes))
-        self.has_answer = (self.answers > 0).astype(float)
-        self.filtered_rank = 1 + ranks.above[order] + ranks.tied[order] / 2
+        query, score, above, tied = queries.query[chosen], *(column[chosen] for column in ranks)
+        self.rank = 1 + above + tied / 2
+        self.answers = np.bincount(query)[query]  # of the same query
 
+        order = np.lexsort((-score, query))
         opens_tie = np.ones(len(order), bool)
-        opens_tie[1:] = (self.query[1:] != self.query[:-1]) | (score[1:] != score[:-1])
-        tie = np.cumsum(opens_tie) - 1
-        answers_above = np.flatnonzero(opens_tie)[tie] - (np.cumsum(self.answers) - self.answers)[self.query]
-        self._first = ranks.above[order] + answers_above
-        self._tie_size = ranks.tied[order] + np.bincount(tie)[tie]
-
-    def by_source(self, values: Floats) -> Floats:
-        return np.bincount(self.query, values, minlength=len(self.answers))
+        opens_tie[1:] = (np.diff(query[order]) != 0) | (score[order][1:] != score[order][:-1])
+        tie = np.empty(len(order), int)
+        tie[order] = np.cumsum(opens_tie) - 1
+        self._first = above + np.flatnonzero(opens_tie)[tie] - np.searchsorted(query, query)
+        self._tie_size = tied + np.bincount(tie)[tie]
 
     def gain(self, worth: Floats) -> Floats:
-        """Each source's sum of `worth[place]` over its answers, averaged over every order of tied candidates."""
+        """`worth[place]` of each answer in the list that holds all of them, averaged over every order of ties."""
         total = np.concatenate([[0], np.cumsum(worth)])
         first, end = np.minimum(self._first, len(worth)), np.minimum(self._first + self._tie_size, len(worth))
-        return self.by_source((total[end] - total[first]) / self._tie_size)
+        return (total[end] - total[first]) / self._tie_size
 
 
 def mean_reciprocal_rank(ranked: FilteredRanks) -> Totals:
-    return ranked.by_source(1 / ranked.filtered_rank), ranked.answers
+    return 1 / ranked.rank, np.ones(len(ranked.rank))
 
 
 def hits(k: int, ranked: FilteredRanks) -> Totals:
-    return ranked.by_source(ranked.filtered_rank <= k), ranked.answers
+    return ranked.rank <= k, np.ones(len(ranked.rank))
 
 
 def ndcg(k: int, ranked: FilteredRanks) -> Totals:
     discount = 1 / np.log2(np.arange(k) + 2)
-    return ranked.gain(discount) / np.cumsum(discount)[np.clip(ranked.answers, 1, k) - 1], ranked.has_answer
+    return ranked.gain(discount) / np.cumsum(discount)[np.minimum(ranked.answers, k) - 1], 1 / ranked.answers
 
 
 def recall(k: int, ranked: FilteredRanks) -> Totals:
-    return ranked.gain(np.ones(k)) / np.maximum(ranked.answers, 1), ranked.has_answer
+    return ranked.gain(np.ones(k)) / ranked.answers, 1 / ranked.answers
 
 
 MAIN_METRIC = "ndcg@20"
@@ -69,7 +64,7 @@ RANKING_METRICS: dict[str, Callable[[FilteredRanks], Totals]] = {
 
 
 def ranking_totals(queries: Queries, ranks: Ranks, chosen: Mask) -> Floats:
-    """(metrics, 2, sources): the `Totals` of every ranking metric."""
+    """(metrics, 2, chosen answers): the `Totals` of every ranking metric."""
     ranked = FilteredRanks(queries, ranks, chosen)
     return np.array([metric(ranked) for metric in RANKING_METRICS.values()], float)
 

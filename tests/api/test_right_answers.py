@@ -94,8 +94,9 @@ def skewed():
 
 
 def test_a_new_node_gets_what_is_popular_from_either_end(skewed):
-    assert rows_of(skewed.predict(sources="user500"))[1].max() < 20
-    assert rows_of(skewed.predict(targets="item700"))[0].max() < 20
+    users, items = skewed.data.links[LIKES].degrees((501, 701))
+    assert list(items[rows_of(skewed.predict(sources="user500"))[1]]) == sorted(items)[:-11:-1]
+    assert list(users[rows_of(skewed.predict(targets="item700"))[0]]) == sorted(users)[:-11:-1]
 
 
 @pytest.mark.parametrize("end", ["sources", "targets"])
