@@ -37,6 +37,7 @@ def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
         validation, test = map(moment_text, data.split.cutoffs)
         others = " The other targets are split at random." * (data.split.config.kind == "mixed")
         notes.append(f"Split {dated} by time: validation begins at {validation}, and test at {test}.{others}")
+        notes.append("Their probabilities are for the links that come next, about as many as came in the test period.")
     return notes
 
 

@@ -110,11 +110,17 @@ def _fold_numbers(
 
 
 def _new_nodes(data: Dataset, relation: Relation, hidden: Mask, rng: np.random.Generator) -> Mask:
-    """All links of a few nodes, at an end where masking leaves hardly any node without links, as a new node is."""
+    """All links of a few nodes, at an end where masking leaves hardly any node without links, as a new node is.
+
+    Only a type with attributes or other relations can teach anything that way.
+    """
     links, chosen = data.links[relation], np.zeros(len(hidden), bool)
     for node_type, end in zip(relation.ends(), links.ends(), strict=True):
         nodes = data.nodes[node_type]
         is_bare = np.bincount(end[~hidden], minlength=len(nodes)) == 0
-        if nodes.features is not None and is_bare[end[hidden]].sum() < 0.01 * hidden.sum():
+        is_described = nodes.features is not None or any(
+            node_type in one.ends() for one in data.links if one != relation
+        )
+        if is_described and is_bare[end[hidden]].sum() < 0.01 * hidden.sum():
             chosen |= (rng.random(len(nodes)) < NEW_NODE_SHARE * hidden.mean())[end]
     return chosen

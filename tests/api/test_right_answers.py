@@ -181,3 +181,11 @@ def test_probabilities_that_hold_raise_no_warning():
     with warnings.catch_warnings():
         warnings.simplefilter("error", hv.HvgaeWarning)
         assert len(model.predict(top_k=1)) == 600
+
+
+def test_a_new_user_who_has_only_friends_gets_what_they_like():
+    data = planted(users=900, attributes=False)
+    newcomers = data.keeping({LIKES: data.links[LIKES].source >= 30})
+    top = hv.fit(data, targets="likes").with_data(newcomers).predict(sources=[f"user{at}" for at in range(30)])
+    source, target = rows_of(top)
+    assert np.mean(source % 6 == target % 6) > 0.85
