@@ -30,7 +30,7 @@ def shown(value: object) -> str:
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:
-    return ", ".join(map(shown, values[:most])) + (", ..." if len(values) > most else "")
+    return ", ".join(map(shown, values[:most])) + (" and others" if len(values) > most else "")
 
 
 def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:

@@ -62,7 +62,8 @@ def encode_attributes(
         columns.append({"column": attribute.column, "kind": attribute.kind, "width": block.shape[1], "state": state})
         if sp.issparse(block) and (empty := np.count_nonzero(block.getnnz(axis=1) == 0)):
             gaps.append(f"{attribute.column!r} in {counted(empty, 'row')}")
-    notes = [f"{table.label}: no known value or shared word for {', '.join(gaps)}."] if gaps else []
+    problem = "some cells give no features, as they are empty or hold only rare or new words and values"
+    notes = [f"{table.label}: {problem}: {', '.join(gaps)}."] if gaps else []
     if not sum(block.shape[1] for block in blocks):
         return Encoded(None, None, notes)
     return Encoded(_side_by_side(blocks), {"version": ENCODING_VERSION, "columns": columns}, notes)

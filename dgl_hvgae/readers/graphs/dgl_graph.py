@@ -124,7 +124,7 @@ def _edge_columns(relation: Relation, fields: Mapping[str, Any], notes: list[str
     if parts is None:
         return columns
     if withheld := np.count_nonzero(parts == Part.WITHHELD):
-        notes.append(f"{relation}: by its masks, neither trained on nor tested {counted(withheld, 'edge')}.")
+        notes.append(f"{relation}: its masks leave {counted(withheld, 'edge')} out of both training and testing.")
     return {**columns, "given_part": parts}
 
 
