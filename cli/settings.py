@@ -8,7 +8,7 @@ from typing import Any
 
 from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.registry import model_entry
+from dgl_hvgae.registry import checked_entry
 
 MOST_BYTES = 1 << 20
 
@@ -17,7 +17,7 @@ def train_config(file: Path | None, options: Sequence[str], overrides: dict[str,
     settings = _read(file) if file else {}
     settings["options"] = {**settings.get("options", {}), **dict(map(_option, options))}
     config = TrainConfig(**{**settings, **overrides})
-    model_entry(config.model)
+    checked_entry(config)
     return config
 
 

@@ -7,28 +7,44 @@ from typing import Any
 
 import click
 
-from dgl_hvgae.config import DEFAULT_MODEL, DEVICES, LOSSES
+from dgl_hvgae.config import DEFAULT_MODEL, DEVICES, LOSSES, PAPER_PRESET
 from dgl_hvgae.errors import StorageError
-from dgl_hvgae.registry import MODELS
+from dgl_hvgae.registry import MODELS, model_names, registered_models
 from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.settings import train_config
 
-MODEL_LIST = "\b\nModels:\n" + "\n".join(f"  {name:18}{entry.summary}" for name, entry in MODELS.items())
 EXAMPLES = common.examples(
     "hvgae train example -o run",
     "hvgae train edges.csv -o run --target likes --model hetsann --option learning_rate=0.01",
 )
 
 
-@click.command("train", epilog=f"{MODEL_LIST}\n\n{EXAMPLES}")
+class ListingModels(click.Command):
+    """A command whose help lists the models. Those of other packages are looked up only then, and are not imported."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        summaries = {name: entry.summary for name, entry in MODELS.items()}
+        summaries.update({name: f"from {point.module}" for name, point in registered_models().items()})
+        with formatter.section("Models"):
+            formatter.write_dl(list(summaries.items()))
+        super().format_epilog(ctx, formatter)
+
+
+@click.command("train", cls=ListingModels, epilog=EXAMPLES)
 @common.source_argument
 @common.folder_options("run")
 @click.option(
     "--model",
     metavar="NAME",
-    shell_complete=lambda _context, _option, start: [name for name in MODELS if name.startswith(start)],
+    shell_complete=lambda _context, _option, start: [name for name in model_names() if name.startswith(start)],
     help=f"One of the models below.  [default: {DEFAULT_MODEL}]",
+)
+@click.option("--preset", type=click.Choice([PAPER_PRESET]), help="The model's published recipe in place of ours.")
+@click.option(
+    "--labels",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A table with the columns type, id and label, which supervises the embeddings.",
 )
 @common.split_options()
 @click.option("--seed", type=int, help="Seeds the model, and the split unless it is a stored one.  [default: 0]")
@@ -39,9 +55,9 @@ EXAMPLES = common.examples(
     "--config",
     "config_file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="YAML with any of model, seed, epochs, loss, device and options. The command line wins.",
+    help="YAML with any of model, preset, seed, epochs, loss, device and options. The command line wins.",
 )
-@click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="One of the model's own settings.")
+@click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="One of the model's settings.")
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint of the same command.")
 @common.json_option
 def command(source: str, output: Path, force: bool, resume: bool, as_json: bool, **settings: Any) -> None:
@@ -50,7 +66,7 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
     SOURCE is a dataset from `hvgae preprocess`, or anything that command reads.
     """
     started = time.perf_counter()
-    targets = settings.pop("targets")
+    targets, labels = settings.pop("targets"), settings.pop("labels")
     split = {name: settings.pop(name) for name in ("kind", "validation", "test")}
     config = train_config(settings.pop("config_file"), settings.pop("options"), common.given(settings))
 
@@ -61,7 +77,8 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
     if is_first_process():
         common.print_notes(notes)
     try:
-        trained = train_run(data, config, output, resume=resume, force=force, progress=sys.stderr.isatty())
+        progress = sys.stderr.isatty()
+        trained = train_run(data, config, output, resume=resume, force=force, progress=progress, labels=labels)
     except (KeyboardInterrupt, StorageError) as error:
         was_stopped = isinstance(error, KeyboardInterrupt) or isinstance(error.__cause__, OSError)
         if was_stopped and checkpoint_path(output).exists():

@@ -23,6 +23,7 @@ DEFAULT_MODEL = "evidence"
 SPLIT_KINDS = ("random", "time", "mixed", "cold-source", "cold-target", "given")
 LOSSES = ("auto", "all-pairs", "sampled")
 DEVICES = ("auto", "cpu", "cuda")
+PAPER_PRESET = "paper"
 MAX_SEED = 2**32 - 1
 TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text", tuple: "a list"}
 
@@ -115,7 +116,7 @@ class SplitConfig(Settings):
 
 @dataclass(frozen=True)
 class TrainConfig(Settings):
-    """What to train. `options` overrides the model's settings by name."""
+    """What to train. `options` overrides the model's settings by name. The preset `paper` is the published recipe."""
 
     error_prefix = ""
 
@@ -125,6 +126,7 @@ class TrainConfig(Settings):
     loss: Annotated[str, OneOf(LOSSES)] = "auto"
     device: Annotated[str, OneOf(DEVICES)] = "auto"
     options: Mapping[str, Any] = field(default_factory=dict)
+    preset: Annotated[str, OneOf((PAPER_PRESET,))] | None = None
 
 
 AnySettings = TypeVar("AnySettings")

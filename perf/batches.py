@@ -53,7 +53,7 @@ def dgl_batches(edges: Edges, sizes: dict[str, int]) -> Iterator[PeerBatch]:
         graph, links, sampler, batch_size=SETTINGS.batch_size, shuffle=True
     ):
         outputs = {name: blocks[-1].num_dst_nodes(name) for name in sizes}
-        yield PeerBatch(blocks, inputs, outputs, *(torch.stack(own.edges(etype=TARGET)) for own in pairs))
+        yield PeerBatch(blocks, inputs, outputs, *(torch.stack(graph.edges(etype=TARGET)) for graph in pairs))
 
 
 def pyg_batches(edges: Edges, sizes: dict[str, int]) -> Iterator[PeerBatch]:
@@ -81,7 +81,7 @@ def time_peer(library: str, nodes: int, edges: int, steps: int) -> float:
     """Seconds for a step, without validation."""
     warnings.simplefilter("ignore")
     data = load_task(nodes, edges).data
-    sizes, ends = {name: len(own) for name, own in data.nodes.items()}, peers.peer_edges(data)
+    sizes, ends = {name: len(rows) for name, rows in data.nodes.items()}, peers.peer_edges(data)
     tables = torch.nn.ModuleDict({name: torch.nn.Embedding(size, SETTINGS.id_width) for name, size in sizes.items()})
     encoder = peers.PeerEncoder(library, list(ends), dict.fromkeys(sizes, SETTINGS.id_width), SETTINGS)
     optimizer = peers.peer_optimizer(torch.nn.ModuleList([tables, encoder]), SETTINGS)
@@ -103,7 +103,7 @@ def time_peer(library: str, nodes: int, edges: int, steps: int) -> float:
 def time_hvgae(_: str, nodes: int, edges: int, steps: int) -> float:
     """Seconds for a step, with its share of a validation after every `steps`."""
     session, options = Session(history=TimedHistory()), {"batching": "mini-batch", "epoch_batches": steps}
-    config = TrainConfig("hetsann", epochs=2, device="cpu", options=options)
+    config = TrainConfig("hetsann", epochs=2, device="cpu", options=options, preset="paper")
     model_entry("hetsann").load_fit()(load_task(nodes, edges), config, session)
     return float(np.diff([row["ended"] for row in session.history])[0]) / steps
 

@@ -1,4 +1,6 @@
-"""An epoch of `hetsann` in hvgae, PyG and plain DGL. hvgae's time includes validation; the peers' is given both ways.
+"""An epoch of `hetsann --preset paper` in hvgae, PyG and plain DGL.
+
+hvgae's time includes validation; the peers' is given both ways.
 
 python -m perf.epoch --graph imdb --loss sampled
 """
@@ -40,7 +42,7 @@ def load_task(graph: str) -> Task:
 def time_hvgae(model: str, graph: str, shape: str, loss: str, epochs: int) -> Seconds:
     session = Session(history=TimedHistory())
     options = {**SHAPES[shape], "pairs": "any" if loss == "all-pairs" else "typed"}  # all N × N, as the peers have it
-    config = TrainConfig(model, epochs=WARM_UP + epochs, loss=loss, device="cpu", options=options)
+    config = TrainConfig(model, epochs=WARM_UP + epochs, loss=loss, device="cpu", options=options, preset="paper")
     model_entry(model).load_fit()(load_task(graph), config, session)
     seconds = float(np.median(np.diff([row["ended"] for row in session.history])[WARM_UP - 1 :]))
     return np.nan, seconds
@@ -70,7 +72,7 @@ def _peer_epoch(library: str, task: Task, shape: str, loss: str) -> tuple[Callab
     settings, numbering = replace(PRESETS["hetsann"], **SHAPES[shape]), Numbering(task.data)
     edges, feat = peers.peer_edges(task.data), peers.peer_features(task.data)
     graph = edges if library == "pyg" else dgl.heterograph({kind: tuple(ends) for kind, ends in edges.items()})
-    encoder = peers.PeerEncoder(library, list(edges), {name: own.shape[1] for name, own in feat.items()}, settings)
+    encoder = peers.PeerEncoder(library, list(edges), {name: rows.shape[1] for name, rows in feat.items()}, settings)
     graphs, optimizer = [graph] * len(settings.widths), peers.peer_optimizer(encoder, settings)
 
     def numbered(pairs: Any) -> torch.Tensor:

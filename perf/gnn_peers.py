@@ -33,9 +33,7 @@ def peer_edges(data: Dataset) -> dict[EdgeType, torch.Tensor]:
 def peer_features(data: Dataset) -> Tensors:
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     features = {name: data.features(name) for name in data.nodes if data.features(name) is not None}
-    return {
-        name: to_tensor(own).to_sparse_csr() if sp.issparse(own) else to_tensor(own) for name, own in features.items()
-    }
+    return {name: to_tensor(x).to_sparse_csr() if sp.issparse(x) else to_tensor(x) for name, x in features.items()}
 
 
 def pyg_layer(edge_types: list[EdgeType], in_feats: Mapping[str, int], width: int, heads: int) -> nn.Module:

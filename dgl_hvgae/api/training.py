@@ -1,8 +1,10 @@
 """From a source to a trained model, in memory or as a run that survives interruption."""
 
+import hashlib
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dgl_hvgae.api.loading import load_dataset, load_model
@@ -10,10 +12,11 @@ from dgl_hvgae.api.trained import TrainedModel
 from dgl_hvgae.config import DEFAULT_MODEL, SplitConfig, TrainConfig, with_options
 from dgl_hvgae.errors import HvgaeWarning, StorageError
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.labels import Labels
 from dgl_hvgae.graph.schema import Relation, RelationLike
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.graph.task import Task
-from dgl_hvgae.registry import model_entry
+from dgl_hvgae.registry import checked_entry, model_entry
 from dgl_hvgae.storage.atomic import PathLike
 from dgl_hvgae.storage.checkpoint import CheckpointFile, job_of
 from dgl_hvgae.storage.folder import claimed, is_stored
@@ -27,20 +30,32 @@ def fit(
     targets: str | Sequence[RelationLike] = (),
     split: SplitConfig | None = None,
     progress: bool = False,
+    labels: Any = None,
+    encoder: Callable[..., Any] | None = None,
+    decoder: str | Callable[..., Any] | None = None,
+    prior: str | Callable[..., Any] | None = None,
     **settings: Any,
 ) -> TrainedModel:
     """Train `model` to find the missing links of `targets`, or of every relation.
 
     `source` is anything that `load_dataset` takes. `settings` are the fields of `TrainConfig`: `seed`, `epochs`,
-    `loss`, `device` and `options`. The seed also draws the split, unless `split` is given or the data has one.
+    `loss`, `device`, `options` and `preset`. The seed also draws the split, unless one is given or stored.
+
+    `h-gvae`, `hetsann` and `hetsann-bam` also take `labels`, a file or DataFrame with the columns `type`, `id` and
+    `label`. Their `encoder`, `decoder` and `prior` can each be a function that builds a torch module, and the last two
+    a built-in name.
     """
     config = with_options(TrainConfig(model), settings)
-    model_entry(model)
+    given = {"labels": labels, "encoder": encoder, "decoder": decoder, "prior": prior}
+    extras = {name: value for name, value in given.items() if value is not None}
+    checked_entry(config, extras)
+    named = {name: extras.pop(name) for name in ("decoder", "prior") if isinstance(extras.get(name), str)}
+    config = replace(config, options={**config.options, **named})
     data = load_dataset(source)
     if split is None and data.split is None:
         split = SplitConfig(seed=config.seed)
     data = split_dataset(data, split, [targets] if isinstance(targets, str | Relation) else targets)
-    return _train(data, config, Session(progress))
+    return _train(data, config, Session(progress), {**extras, **_read_labels(labels, data)})
 
 
 def train_run(
@@ -51,22 +66,26 @@ def train_run(
     resume: bool = False,
     force: bool = False,
     progress: bool = False,
+    labels: Any = None,
 ) -> TrainedModel | None:
     """Train on split data with checkpoints, and save the run at `path`.
 
     Under torchrun only the first process reads or writes there, and the others return None.
     """
+    checked_entry(config, None if labels is None else {"labels": labels})
+    extras = _read_labels(labels, data)
     if not is_first_process():
-        _train(data, config, Session(checkpoints=_NoCheckpoints()))
+        _train(data, config, Session(checkpoints=_NoCheckpoints()), extras)
         return None
-    checkpoint = CheckpointFile(path, data, config)
-    finished = _finished(data, config, path) if resume else None
+    job = _with_labels(config, _checksum(extras["labels"]) if extras else None)
+    checkpoint = CheckpointFile(path, data, job)
+    finished = _finished(data, job, path) if resume else None
     with claimed(path, "run", force or finished is not None) as publish:
         # The other processes of a torchrun job wait for this one to train with them, whatever it found here.
         trained = finished if _process_count() == 1 else None
         if trained is None:
             _prepare(checkpoint, resume, force)
-            trained = _train(data, config, Session(progress, checkpoint))
+            trained = _train(data, config, Session(progress, checkpoint), extras)
             publish(trained.files())
         checkpoint.remove()
     return trained
@@ -88,8 +107,32 @@ class _NoCheckpoints:
         return None
 
 
-def _train(data: Dataset, config: TrainConfig, session: Session) -> TrainedModel:
-    model = model_entry(config.model).load_fit()(Task.of(data), config, session)
+def _read_labels(labels: Any, data: Dataset) -> dict[str, Any]:
+    if labels is None:
+        return {}
+    from dgl_hvgae.api.labels import read_labels
+
+    return {"labels": read_labels(data, labels)}
+
+
+def _checksum(labels: Labels) -> str:
+    listed = [[name, known.names, known.rows.tolist(), known.classes.tolist()] for name, known in labels.items()]
+    return hashlib.sha256(repr(listed).encode()).hexdigest()[:12]
+
+
+def _with_labels(config: TrainConfig, checksum: Any) -> TrainConfig:
+    """`config` as the identity of a job, so that it cannot be resumed with other labels."""
+    return replace(config, options={**config.options, "labels": checksum}) if checksum else config
+
+
+def _train(data: Dataset, config: TrainConfig, session: Session, extras: Mapping[str, Any]) -> TrainedModel:
+    entry = model_entry(config.model)
+    if "labels" in extras:
+        session.facts["labels"] = _checksum(extras["labels"])
+    if fit_for_prediction := entry.load_fit_for_prediction():
+        model = fit_for_prediction(data, config, session, **extras)
+    else:
+        model = entry.load_fit()(Task.of(data), config, session, **extras)
     return TrainedModel(model, data, config, session.history, session.facts)
 
 
@@ -101,7 +144,8 @@ def _finished(data: Dataset, config: TrainConfig, path: PathLike) -> TrainedMode
         trained = load_model(path)
     except StorageError:
         return None
-    return trained if job_of(trained.data, trained.config) == job_of(data, config) else None
+    stored = _with_labels(trained.config, trained.facts.get("labels"))
+    return trained if job_of(trained.data, stored) == job_of(data, config) else None
 
 
 def _prepare(checkpoint: CheckpointFile, resume: bool, force: bool) -> None:

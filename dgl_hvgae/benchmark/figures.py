@@ -62,7 +62,9 @@ def _groups(source: str, data: Dataset) -> Groups:
     if source in WITH_SUBJECTS:
         subjects = planetoid.subjects(source)
         return Groups([f"subject {number}" for number in range(subjects.max() + 1)], subjects)
-    return Groups(list(data.nodes), np.repeat(np.arange(len(data.nodes)), [len(own) for own in data.nodes.values()]))
+    return Groups(
+        list(data.nodes), np.repeat(np.arange(len(data.nodes)), [len(nodes) for nodes in data.nodes.values()])
+    )
 
 
 def _annotate(figure: Any, groups: Groups, title: str, rules: Protocol) -> None:

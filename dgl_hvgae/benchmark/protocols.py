@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dgl_hvgae.api.loading import load_dataset
-from dgl_hvgae.config import SplitConfig, check_choice
+from dgl_hvgae.config import PAPER_PRESET, SplitConfig, TrainConfig, check_choice
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.split import split_dataset
+from dgl_hvgae.registry import model_entry
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,18 @@ class Protocol:
         data = load_dataset(source)
         if self.leaks:
             nodes = {
-                name: replace(own, features=data.features(name), derived_from=None) for name, own in data.nodes.items()
+                name: replace(rows, features=data.features(name), derived_from=None)
+                for name, rows in data.nodes.items()
             }
             data = replace(data, nodes=nodes)
         return data
 
+    def configured(self, config: TrainConfig) -> TrainConfig:
+        """`config` as this protocol runs it: beside published figures, a published model follows its paper's recipe."""
+        return replace(config, preset=PAPER_PRESET) if self.leaks and model_entry(config.model).is_published else config
+
     def split(self, data: Dataset, seed: int) -> Dataset:
-        """The data's own split, or the one that `train --seed` draws. Every model meets the same."""
+        """The split that the data comes with, or the one that `train --seed` draws. Every model meets the same."""
         return data if data.split else split_dataset(data, SplitConfig(seed=0 if self.one_split else seed))
 
 

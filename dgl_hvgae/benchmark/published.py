@@ -8,7 +8,7 @@ import yaml
 
 from dgl_hvgae.benchmark.protocols import Protocol
 from dgl_hvgae.config import DEFAULT_MODEL, TrainConfig, check_choice
-from dgl_hvgae.registry import MODELS
+from dgl_hvgae.registry import model_names
 
 DEFAULT_DATASETS = ("imdb", "dblp-pruned", "aminer-hetgnn-pruned", "cora", "citeseer", "pubmed-featureless")
 
@@ -30,12 +30,12 @@ def default_models(dataset: str) -> list[str]:
 def model_config(model: str, dataset: str, protocol: Protocol) -> TrainConfig:
     """A model's defaults; under the published protocol, the settings that were chosen for a built-in dataset."""
     variants = _shipped("settings")["variants"]
-    check_choice("model", model, [*MODELS, *variants])
+    check_choice("model", model, [*model_names(), *variants])
     variant = variants.get(model, {"model": model})
-    own = _shipped("settings")["datasets"].get(dataset, {})
-    chosen = own.get("published", {}) if protocol.leaks else {}
+    for_dataset = _shipped("settings")["datasets"].get(dataset, {})
+    chosen = for_dataset.get("published", {}) if protocol.leaks else {}
     settings = dict(chosen.get(model) or chosen.get(variant["model"], {}))
     options = {**settings.pop("options", {}), **variant.get("options", {})}
-    if model == "han" and "meta_paths" in own:
-        options["meta_paths"] = [path.split() for path in own["meta_paths"]]
-    return TrainConfig(variant["model"], **settings, options=options)
+    if model == "han" and "meta_paths" in for_dataset:
+        options["meta_paths"] = [path.split() for path in for_dataset["meta_paths"]]
+    return protocol.configured(TrainConfig(variant["model"], **settings, options=options))

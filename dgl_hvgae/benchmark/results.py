@@ -17,6 +17,10 @@ from dgl_hvgae.storage.tables import write_table
 
 FIGURES = ("auc", "ap", *RANKING_METRICS)
 SHOWN_RANKING = ("ndcg@20", "mrr")
+EASIER_TASK = (
+    "† Not the same task: this model scores only pairs of a relation's node types, so it rejects the other negatives "
+    "for free. Its AUC and AP cannot be compared with the other rows or with the published figures."
+)
 Row = dict[str, Any]
 
 
@@ -30,6 +34,7 @@ def summary_row(dataset: str, model: str, noise: float, runs: Sequence[Row], pub
     return {
         **row,
         "test_links": runs[0]["test_links"],
+        "easier_task": any(run.get("easier_task", False) for run in runs),
         "published_auc": auc,
         "published_ap": ap,
         "published_in": published["source"] if auc else None,
@@ -66,6 +71,7 @@ class Results:
         """Markdown that also reads well on a terminal."""
         rows = self.rows
         columns = {name.capitalize(): [_literal(row[name]) for row in rows] for name in ("dataset", "model")}
+        columns["Model"] = [name + " †" * row["easier_task"] for name, row in zip(columns["Model"], rows, strict=True)]
         if any(row["noise"] for row in rows):
             columns["Noise"] = [f"{100 * row['noise']:g}%" for row in rows]
         for name in ("auc", "ap", *(() if self.protocol.leaks else SHOWN_RANKING)):
@@ -78,6 +84,8 @@ class Results:
         columns["Runs"] = [str(row["runs"]) for row in rows]
         columns["Seconds"] = [f"{row['seconds']:.1f}" for row in rows]
         lines = [self.protocol.label, "", *_markdown_table(columns)]
+        if any(row["easier_task"] for row in rows):
+            lines += ["", EASIER_TASK]
         if sources:
             caveat = "" if self.protocol.leaks else " On graphs with several types they come from a looser protocol."
             lines += ["", f"Published figures are AUC / AP.{caveat}", "", *sources]

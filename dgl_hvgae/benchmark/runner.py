@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from dgl_hvgae.benchmark.cache import ResultCache
-from dgl_hvgae.benchmark.contenders import OwnModel, fit_model, own_scorer
+from dgl_hvgae.benchmark.cache import ResultCache, code_checksum
+from dgl_hvgae.benchmark.contenders import UserModel, fit_model, skips_mistyped_pairs, user_scorer
 from dgl_hvgae.benchmark.noise import noisy_training
 from dgl_hvgae.benchmark.protocols import Protocol, protocol_named
 from dgl_hvgae.benchmark.published import DEFAULT_DATASETS, default_models, model_config, published_table
@@ -20,6 +21,7 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation import evaluate
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.registry import model_entry
 from dgl_hvgae.storage.atomic import PathLike
 from dgl_hvgae.storage.checkpoint import job_of
 
@@ -30,20 +32,28 @@ class Cell:
     dataset: str
     data: Dataset
     model: str
-    how: TrainConfig | OwnModel
+    how: TrainConfig | UserModel
     noise: float
     published: Mapping[str, Any]
 
     def run(self, seed: int, cache: ResultCache, force: bool) -> tuple[dict[str, Any], bool]:
         """A seed's figures, and whether the cache had them."""
         data = self.protocol.split(self.data, seed)
-        config = self.how if isinstance(self.how, TrainConfig) else TrainConfig(f"own function {self.model}")
-        job = {"protocol": self.protocol.name, "noise": self.noise, **job_of(data, replace(config, seed=seed))}
+        config = self.how if isinstance(self.how, TrainConfig) else TrainConfig(f"function {self.model}")
+        job: dict[str, Any] = {"protocol": self.protocol.name, "noise": self.noise, "code": self._code}
+        job.update(job_of(data, replace(config, seed=seed)))
         if not force and (figures := cache.find(job)):
             return figures, True
         figures = self._measure(data, seed)
         cache.record(job, figures)
         return figures, False
+
+    @cached_property
+    def _code(self) -> str:
+        if not isinstance(self.how, TrainConfig):
+            return code_checksum(self.how)
+        entry = model_entry(self.how.model)
+        return code_checksum(entry.load_fit(), *entry.load_parts().values())
 
     def _measure(self, data: Dataset, seed: int) -> dict[str, Any]:
         task = replace(Task.of(data), data=noisy_training(data, self.noise, seed))
@@ -51,11 +61,12 @@ class Cell:
         if isinstance(self.how, TrainConfig):
             scorer = fit_model(task, replace(self.how, seed=seed)).scorer(task.data)
         else:
-            scorer = own_scorer(self.model, self.how, task, seed)
+            scorer = user_scorer(self.model, self.how, task, seed)
         seconds = time.perf_counter() - started
         judged = evaluate(data, scorer, negatives=self.protocol.negatives, baselines=False, audit=False)
-        relations = {label: _headline(own) for label, own in judged.relations.items()}
-        return {**_headline(judged.overall), "seconds": seconds, "relations": relations}
+        relations = {label: _headline(figures) for label, figures in judged.relations.items()}
+        is_easier = self.protocol.negatives == "any" and skips_mistyped_pairs(scorer, data)
+        return {**_headline(judged.overall), "seconds": seconds, "easier_task": is_easier, "relations": relations}
 
 
 def _headline(figures: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,7 +75,7 @@ def _headline(figures: Mapping[str, Any]) -> dict[str, Any]:
 
 def benchmark(
     datasets: str | Sequence[Any] | Mapping[str, Any] = DEFAULT_DATASETS,
-    models: str | Sequence[str] | Mapping[str, str | TrainConfig | OwnModel] = (),
+    models: str | Sequence[str] | Mapping[str, str | TrainConfig | UserModel] = (),
     *,
     protocol: str = "strict",
     runs: int | None = None,
@@ -79,7 +90,7 @@ def benchmark(
     `datasets` are names or paths, or map a label to anything that `load_dataset` takes. `models` are names, or map a
     label to a name, a `TrainConfig` or a function `(task, seed)`; the default is the dataset's published models and
     ours. `noise` lists shares of training links to replace with random ones. The folder `output` gets the tables and
-    each finished run, which a later call reuses unless `force` is set; a function is known there by its label alone.
+    each finished run, which a later call reuses unless `force` is set or the code has changed.
     """
     rules = protocol_named(protocol)
     runs = rules.runs if runs is None else runs

@@ -10,14 +10,14 @@ import yaml
 from dgl_hvgae.benchmark.contenders import fit_model
 from dgl_hvgae.benchmark.protocols import Protocol, protocol_named
 from dgl_hvgae.benchmark.results import FIGURES
-from dgl_hvgae.benchmark.spaces import SPACES, Range, Space
-from dgl_hvgae.config import TrainConfig, check_choice
+from dgl_hvgae.config import LogRange, SearchSpace, TrainConfig, check_choice
 from dgl_hvgae.errors import InputError, InstallError, TrainingError
 from dgl_hvgae.evaluation.binary_metrics import binary_metrics
 from dgl_hvgae.evaluation.ranking import summarise
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.registry import checked_entry
 from dgl_hvgae.scoring.queries import HeldOut
 from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer
@@ -60,10 +60,12 @@ def tune(
     rules = protocol_named(protocol)
     metric = metric or ("auc" if rules.leaks else "ndcg@20")
     check_choice("metric", metric, FIGURES)
-    check_choice("model to tune", config.model, list(SPACES))
+    config = rules.configured(config)
+    if not (searched := checked_entry(config).load_search_space(config)):
+        raise InputError(f"The model {config.model} has no search space, so there is nothing to tune.")
     if trials < 1:
         raise InputError(f"trials must be 1 or more; got {trials}.")
-    space = {name: values for name, values in SPACES[config.model].items() if name not in fixed}
+    space = {name: values for name, values in searched.items() if name not in fixed}
     optuna, data = _optuna(), rules.split(rules.load(source), config.seed)
     task = Task.of(data)
 
@@ -107,14 +109,14 @@ def _optuna() -> Any:
     return optuna
 
 
-def _holds(values: Range | list[Any], value: Any) -> bool:
-    return values.low <= value <= values.high if isinstance(values, Range) else value in values
+def _holds(values: LogRange | list[Any], value: Any) -> bool:
+    return values.low <= value <= values.high if isinstance(values, LogRange) else value in values
 
 
-def _suggest(trial: Any, space: Space) -> dict[str, Any]:
+def _suggest(trial: Any, space: SearchSpace) -> dict[str, Any]:
     return {
         name: float(f"{trial.suggest_float(name, *values, log=True):.2g}")
-        if isinstance(values, Range)
+        if isinstance(values, LogRange)
         else trial.suggest_categorical(name, values)
         for name, values in space.items()
     }
@@ -125,10 +127,10 @@ def _validation(data: Dataset, scorer: Scorer, metric: str, rules: Protocol) -> 
     held = HeldOut(data, Part.VALIDATION)
     figures: list[Any]
     if metric in ("auc", "ap"):
-        figures = [own[metric] for own in binary_metrics(data, scorer, rules.negatives, Part.VALIDATION).values()]
+        figures = [row[metric] for row in binary_metrics(data, scorer, rules.negatives, Part.VALIDATION).values()]
     else:
         questions = map(held.queries, held.relations())
-        figures = [summarise(held, [(own, rank_answers(scorer, own))]).figures[metric] for own in questions]
+        figures = [summarise(held, [(one, rank_answers(scorer, one))]).figures[metric] for one in questions]
     if None in figures:
         raise InputError(f"A target has no unlinked pairs, so {metric} is not defined. Tune on ndcg@20.")
     return float(np.average(figures, weights=[len(held.links(relation)) for relation in held.relations()]))

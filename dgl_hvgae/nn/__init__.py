@@ -6,22 +6,29 @@ from dgl_hvgae.nn.evidence import EvidenceDecoder, listwise_loss
 from dgl_hvgae.nn.features import SparseFeatures, as_features
 from dgl_hvgae.nn.hetsann import BayesianHetSANNConv, HetSANNConv, weibull_gamma_kl
 from dgl_hvgae.nn.hgcn import GCNConv, HGCNConv
+from dgl_hvgae.nn.interactions import ComplExInteraction, DistMultInteraction, InnerProductInteraction
 from dgl_hvgae.nn.latent import GaussianHead, Latent, PointHead
-from dgl_hvgae.nn.losses import all_pairs_loss, sampled_loss
+from dgl_hvgae.nn.losses import all_pairs_loss, sampled_loss, softmax_loss
 from dgl_hvgae.nn.message_index import record_degrees
 from dgl_hvgae.nn.messages import MessageSchema
+from dgl_hvgae.nn.priors import GaussianPrior, MixturePrior
 from dgl_hvgae.nn.relation import PartialSoftmax, RelationAttention, RelationConv, merge_softmax
 
 __all__ = [
     "BayesianHetSANNConv",
+    "ComplExInteraction",
+    "DistMultInteraction",
     "EvidenceDecoder",
     "GCNConv",
     "GaussianHead",
+    "GaussianPrior",
     "HGCNConv",
     "HetSANNConv",
     "InnerProductDecoder",
+    "InnerProductInteraction",
     "Latent",
     "MessageSchema",
+    "MixturePrior",
     "PartialSoftmax",
     "PointHead",
     "RelationAttention",
@@ -34,5 +41,6 @@ __all__ = [
     "merge_softmax",
     "record_degrees",
     "sampled_loss",
+    "softmax_loss",
     "weibull_gamma_kl",
 ]

@@ -8,7 +8,7 @@ import torch
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Ints, Mask
-from dgl_hvgae.nn.message_index import DEGREES, MEMBER, EdgeType
+from dgl_hvgae.nn.message_index import DEGREES, MEMBER, WEIGHT, EdgeType
 
 ALL_NEIGHBOURS = -1
 NodeRows = dict[str, Ints]
@@ -51,6 +51,6 @@ def sample_block(
     for name, rows in sources.items():
         block.srcnodes[name].data[DEGREES] = graph.nodes[name].data[DEGREES].index_select(0, torch.from_numpy(rows))
     for kind, (_, _, kept) in edges.items():
-        if MEMBER in graph.edges[kind].data:
-            block.edges[kind].data[MEMBER] = frontier.edges[kind].data[MEMBER][kept]
+        for field in {MEMBER, WEIGHT}.intersection(graph.edges[kind].data):
+            block.edges[kind].data[field] = frontier.edges[kind].data[field][kept]
     return block, sources

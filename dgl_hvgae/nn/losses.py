@@ -1,4 +1,4 @@
-"""Reconstruction losses for an inner-product decoder."""
+"""Losses on the scores of links."""
 
 from typing import Any
 
@@ -7,11 +7,12 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import softplus
 
 from dgl_hvgae.kernels.logistic import softplus_to_sigmoid
-from dgl_hvgae.nn.backend import is_fused
+from dgl_hvgae.nn.backend import is_fused, unfilled
 from dgl_hvgae.nn.dense import multiply_across, multiply_into
 
 TILE = 512  # a tile of scores and its sigmoid stay in a core's cache
 GPU_TILE = 8192
+LEAST_LOGIT = -40.0  # below a row's peak; smaller terms would make gradients subnormal, which is slow
 LEFT_OUT = -1e4  # a score whose softplus and sigmoid are nothing
 
 
@@ -33,6 +34,32 @@ def all_pairs_loss(
     if others > 0:
         loss = loss + (_SoftplusOfPairs.apply(left, right) - softplus(links).sum()) / others
     return 0.5 * loss
+
+
+def softmax_loss(answers: torch.Tensor, query: torch.Tensor, negatives: torch.Tensor) -> torch.Tensor:
+    """−log of each answer's share in a softmax over itself and its query's negatives, as (L,).
+
+    `answers` (L,) and `negatives` (Q, C) are logits, and `query` (L,) gives each answer's row of `negatives`.
+    """
+    return softplus(_RowLogSumExp.apply(negatives).index_select(0, query) - answers)
+
+
+class _RowLogSumExp(torch.autograd.Function):
+    """`logsumexp(1)` with one exponential and two new matrices, where torch's takes two and five."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: torch.Tensor) -> torch.Tensor:
+        peaks = logits.amax(1, keepdim=True)
+        shifted = torch.sub(logits, peaks, out=unfilled(*logits.shape) if is_fused(logits) else None)
+        totals = shifted.clamp_(min=LEAST_LOGIT).exp_().sum(1, keepdim=True)
+        ctx.save_for_backward(shifted, totals)
+        return (peaks + totals.log()).squeeze(1)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: torch.Tensor) -> torch.Tensor:
+        terms, totals = ctx.saved_tensors
+        return torch.mul(terms, grad[:, None] / totals, out=unfilled(*terms.shape) if is_fused(terms) else None)
 
 
 def _mean_softplus(logits: torch.Tensor) -> torch.Tensor:

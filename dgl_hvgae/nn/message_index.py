@@ -17,6 +17,7 @@ EdgeType = tuple[str, str, str]
 EdgeWeights = Mapping[EdgeType, torch.Tensor] | None  # (E,) above 0; an edge type that is left out has the weight 1
 DEGREES = "hvgae_degrees"  # node data: in-degrees in the whole graph, a column for each incoming edge type
 MEMBER = "hvgae_member"  # edge data: which of the relations that an edge type bundles
+WEIGHT = "weight"  # edge data: a factor on the edge's message
 CACHED_INDEX = "_hvgae_message_index"
 
 
@@ -192,6 +193,12 @@ def record_degrees(graph: Any) -> None:
         counts = [graph.in_degrees(etype=kind).float() for kind in graph.canonical_etypes if kind[2] == name]
         empty = torch.zeros(graph.num_nodes(name), 0, device=graph.device)
         graph.nodes[name].data[DEGREES] = torch.stack(counts, 1) if counts else empty
+
+
+def edge_weights(graph: Any) -> dict[EdgeType, torch.Tensor]:
+    """`edata[WEIGHT]` of the edge types that have it, as a layer's `edge_weight`."""
+    fields = {kind: graph.edges[kind].data for kind in graph.canonical_etypes}
+    return {kind: data[WEIGHT] for kind, data in fields.items() if WEIGHT in data}
 
 
 def relation_counts(edge_types: "Mapping[EdgeType, int] | list[EdgeType]") -> dict[EdgeType, int]:

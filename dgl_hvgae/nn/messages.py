@@ -34,6 +34,7 @@ class MessageSchema:
     """How relations become edge types. A model keeps it, so that newer data gets the same ones."""
 
     directed: Mapping[Relation, bool]  # an undirected relation has one transform for both ways
+    bundles: bool | None = None  # whether the relations between two types are one edge type; None if there are many
 
     @classmethod
     def of(cls, data: Dataset) -> "MessageSchema":
@@ -49,7 +50,7 @@ class MessageSchema:
     @cached_property
     def routes(self) -> dict[tuple[Relation, bool], tuple[EdgeType, int]]:
         """For a relation and whether it is reversed: its edge type, and its number among the relations in that."""
-        bundled = len(self.directed) > MOST_SEPARATE_RELATIONS
+        bundled = len(self.directed) > MOST_SEPARATE_RELATIONS if self.bundles is None else self.bundles
         routes = {}
         filled: Counter[EdgeType] = Counter()
         for position, (relation, directed) in enumerate(self.directed.items()):

@@ -12,8 +12,17 @@ TILE_QUERIES, TILE_CANDIDATES = 256, 2048  # a tile of scores is still in the ca
 ROUNDING = 1.001  # a float32 product may pass its bound by a little
 
 
+def best_inner_products(
+    queries: Floats, candidates: Floats, k: int, exclude: sp.csr_matrix, device: torch.device | None = None
+) -> Ints:
+    """The k best candidates of each query as (queries, k), in no order and padded with -1."""
+    if device is not None and device.type == "cuda":
+        return best_on_device(queries, candidates, k, exclude, device)
+    return best_by_tiles(queries, candidates, k, exclude)
+
+
 def best_by_tiles(queries: Floats, candidates: Floats, k: int, exclude: sp.csr_matrix) -> Ints:
-    """(queries, k) in no order, padded with -1.
+    """`best_inner_products` on the CPU.
 
     Long candidates come first. As q · c ≤ |q| |c|, a query is finished once the rest are too short to beat its kth.
     """
@@ -39,7 +48,7 @@ def best_by_tiles(queries: Floats, candidates: Floats, k: int, exclude: sp.csr_m
 
 
 def best_on_device(queries: Floats, candidates: Floats, k: int, exclude: sp.csr_matrix, device: torch.device) -> Ints:
-    """`best_by_tiles` with torch's operators alone."""
+    """`best_inner_products` with torch's operators alone."""
     best, columns = np.full((len(queries), k), -1, np.int32), torch.from_numpy(candidates).to(device).T
     for block in blocks(len(queries), len(candidates) // 16):  # a GPU wants larger blocks than a CPU
         scores, known = torch.from_numpy(queries[block]).to(device) @ columns, exclude[block].tocoo()

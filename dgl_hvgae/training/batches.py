@@ -41,7 +41,7 @@ def revealing_edge_types(schema: MessageSchema, relations: Iterable[Relation], c
 
 
 class LinkSampler(dgl.dataloading.Sampler):
-    """The blocks leave out the batch's own links, both ways, from each of the `revealing` edge types."""
+    """The blocks leave out the batch's links, both ways, from each of the `revealing` edge types."""
 
     def __init__(
         self,
@@ -61,8 +61,8 @@ class LinkSampler(dgl.dataloading.Sampler):
         nodes, rows = np.unique(np.concatenate([*links, *negatives]), return_inverse=True)
         ends = np.split(rows, np.cumsum([len(chosen), len(chosen), len(negatives[0])]))
         needed = {
-            name: nodes[slice(*np.searchsorted(nodes, [own.start, own.stop]))] - own.start
-            for name, own in pairs.numbering.ranges.items()
+            name: nodes[slice(*np.searchsorted(nodes, [span.start, span.stop]))] - span.start
+            for name, span in pairs.numbering.ranges.items()
         }
         is_end = np.zeros(pairs.numbering.size, bool)
         is_end[np.concatenate(links)] = True

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import nn
@@ -13,7 +14,6 @@ from torch import nn
 from dgl_hvgae.errors import HvgaeWarning, TrainingError
 from dgl_hvgae.graph.arrays import seeded
 from dgl_hvgae.storage.codec import State
-from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.session import Session
 
 WORK_PER_SAVE = 50  # seconds of training for each second spent on checkpoints
@@ -33,8 +33,18 @@ def torch_seed(seed: int, *purpose: object) -> Iterator[None]:
         yield
 
 
+def check_finite(value: float, what: str, epoch: int) -> float:
+    if not math.isfinite(value):
+        raise TrainingError(
+            f"The {what} is {value} in epoch {epoch}. Lower the option learning_rate, or scale the features."
+        )
+    return value
+
+
 @dataclass(frozen=True)
 class Schedule:
+    """The most epochs, and the most in a row without a better validation figure."""
+
     epochs: int
     patience: int | None  # None runs every epoch
 
@@ -43,15 +53,20 @@ class Schedule:
         return cls(max_epochs, patience) if exact_epochs is None else cls(exact_epochs, None)
 
 
+class Optimizer(Protocol):
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """Its live state by name, which a checkpoint saves and restores."""
+
+
 class Loop:
     """Trains `network`, and leaves it with the weights of its best epoch, in evaluation mode."""
 
-    def __init__(self, network: nn.Module, optimizer: Adam, session: Session, stage: str = "train") -> None:
+    def __init__(self, network: nn.Module, optimizer: Optimizer, session: Session, stage: str = "train") -> None:
         self.network, self.session, self.stage = network, session, stage
         self.weights = network.state_dict()
         self.best = {name: values.clone() for name, values in self.weights.items()}
         groups = {"weights": self.weights, "best": self.best, "adam": optimizer.tensors()}
-        self.tensors = {f"{group}.{name}": values for group, own in groups.items() for name, values in own.items()}
+        self.tensors = {f"{group}.{name}": values for group in groups for name, values in groups[group].items()}
         self.epoch, self.best_epoch, self.best_figure = 0, 0, -math.inf
 
     def run(self, train_epoch: Callable[[int], float], validate: Callable[[], float], schedule: Schedule) -> None:
@@ -80,23 +95,16 @@ class Loop:
     def _one_epoch(self, train_epoch: Callable[[int], float], validate: Callable[[], float]) -> str:
         self.epoch += 1
         self.network.train()
-        loss = self._finite(train_epoch(self.epoch), "loss")
+        loss = check_finite(train_epoch(self.epoch), "loss", self.epoch)
         self.network.eval()
         with torch.no_grad():
-            figure = self._finite(validate(), "validation score")
+            figure = check_finite(validate(), "validation score", self.epoch)
         self.session.history.append({"stage": self.stage, "epoch": self.epoch, "loss": loss, "validation": figure})
         if figure > self.best_figure:
             self.best_epoch, self.best_figure = self.epoch, figure
             for name, values in self.weights.items():
                 self.best[name].copy_(values)
         return f"loss {loss:.4f}, validation {figure:.4f}, best {self.best_figure:.4f} at {self.best_epoch}"
-
-    def _finite(self, value: float, what: str) -> float:
-        if not math.isfinite(value):
-            raise TrainingError(
-                f"The {what} is {value} in epoch {self.epoch}. Lower the option learning_rate, or scale the features."
-            )
-        return value
 
     @contextmanager
     def _progress(self, schedule: Schedule) -> Iterator[Callable[[str], None]]:
@@ -116,10 +124,12 @@ class Loop:
     def _state(self) -> State:
         position = [self.epoch, self.best_epoch, self.best_figure]
         arrays = {name: values.to("cpu", copy=True).numpy() for name, values in self.tensors.items()}
-        return State({"position": position, "history": list(self.session.history), "course": self._course}, arrays)
+        return State(
+            {"position": position, "history": list(self.session.history), "course": self._hardware_facts}, arrays
+        )
 
     @property
-    def _course(self) -> dict[str, float | str]:
+    def _hardware_facts(self) -> dict[str, float | str]:
         return {name: value for name, value in self.session.facts.items() if name in DECIDED_BY_THE_MACHINE}
 
     def _restore(self, state: State) -> None:

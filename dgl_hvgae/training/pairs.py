@@ -84,8 +84,8 @@ class TrainingPairs:
         """`times` as many negatives on the same nodes: each source also meets other pairs' targets of that type."""
         targets = np.sort(negatives[1])
         spans = np.searchsorted(targets, [0, *(nodes.stop for nodes in self.numbering.ranges.values())])
-        own = np.searchsorted(spans, np.searchsorted(targets, negatives[1]), side="right").repeat(times - 1)
-        source, target = negatives[0].repeat(times - 1), targets[rng.integers(spans[own - 1], spans[own])]
+        span = np.searchsorted(spans, np.searchsorted(targets, negatives[1]), side="right").repeat(times - 1)
+        source, target = negatives[0].repeat(times - 1), targets[rng.integers(spans[span - 1], spans[span])]
         free = are_free(self._indptr, self._higher, source, target)
         return np.append(negatives[0], source[free]), np.append(negatives[1], target[free])
 

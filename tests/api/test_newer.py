@@ -32,7 +32,7 @@ def test_the_same_graph_in_another_order_gives_the_same_answers(planted_model):
 
 
 def test_a_new_node_gets_suggestions_from_its_group():
-    model = hv.fit(planted(), "h-gvae", targets="likes", epochs=120)
+    model = hv.fit(planted(), "h-gvae", targets="likes")
     top = model.with_data(with_new_user(planted(), [2, 8, 14])).predict(top_k=5, sources="new")
     suggested = [int(target.removeprefix("item")) for target in top.target]
     assert sum(item % 6 == 2 for item in suggested) >= 4 and not {2, 8, 14} & set(suggested)

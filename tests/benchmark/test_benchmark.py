@@ -1,6 +1,8 @@
 import csv
+import importlib
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -154,3 +156,36 @@ def test_a_figure_is_drawn(hvgae, tmp_path):
     hvgae("figure $toy$ --model spectral -o map.svg")
     assert "$toy$: t-SNE of 72 of 72 nodes" in (tmp_path / "map.svg").read_text()
     assert "Unknown image format" in hvgae("figure example -o map.txt", fails=True).stderr
+
+
+def test_a_run_is_measured_again_when_its_code_has_changed(tmp_path, monkeypatch):
+    source = tmp_path / "my_model.py"
+    source.write_text("def fit(task, seed):\n    return {n: [[1.0]] * len(v) for n, v in task.data.nodes.items()}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    models = {"mine": importlib.import_module("my_model").fit, "popularity": "popularity"}
+
+    def reused():
+        return benchmark({"toy": planted()}, models, runs=1, output=tmp_path / "out").reused
+
+    assert (reused(), reused()) == (0, 2)
+    source.write_text(source.read_text().replace("1.0", "2.0"))
+    assert reused() == 1
+    read = Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path.name == "scorer.py"))
+    assert reused() == 0
+
+
+def test_a_model_that_rejects_mistyped_negatives_for_free_is_marked():
+    models = {"popularity": "popularity", "mine": groups}
+    published, strict = (
+        benchmark({"toy": planted()}, models, protocol=name, runs=1) for name in ("published", "strict")
+    )
+    assert [row["easier_task"] for row in published.rows + strict.rows] == [True, False, False, False]
+    assert "popularity †" in str(published) and "Not the same task" in str(published) and "†" not in str(strict)
+
+
+def test_only_the_published_protocol_uses_the_papers_recipe():
+    presets = [
+        model_config(model, "imdb", rules).preset for rules in (PUBLISHED, STRICT) for model in ("h-gae", "evidence")
+    ]
+    assert presets == ["paper", None, None, None]

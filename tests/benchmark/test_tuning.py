@@ -8,10 +8,10 @@ import yaml
 
 import dgl_hvgae as hv
 from dgl_hvgae.benchmark import tune
-from dgl_hvgae.benchmark.spaces import SPACES
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InstallError
 from dgl_hvgae.graph.links import Part
+from dgl_hvgae.registry import MODELS
 from tests.graphs import LIKES, planted
 
 
@@ -32,14 +32,17 @@ def test_test_links_do_not_move_the_search():
     parts = data.split.parts[LIKES].copy()
     parts[np.flatnonzero(parts == Part.TEST)[::2]] = Part.WITHHELD
     other = replace(data, split=replace(data.split, parts={LIKES: parts}))
-    first, second = (tune(own, TrainConfig("spectral"), 3) for own in (data, other))
+    first, second = (tune(one, TrainConfig("spectral"), 3) for one in (data, other))
     assert first.trials == second.trials
 
 
-@pytest.mark.parametrize("model", SPACES)
-def test_every_model_takes_what_is_suggested_for_it(model):
-    found = tune(planted(24, 18), TrainConfig(model, epochs=1), 2, metric="auc")
-    assert set(found.trials[1]["options"]) == set(SPACES[model])
+@pytest.mark.parametrize(
+    ("model", "preset"), [*((name, None) for name in MODELS if MODELS[name].search_space), ("hetsann", "paper")]
+)
+def test_every_model_takes_what_is_suggested_for_it(model, preset):
+    config = TrainConfig(model, epochs=1, preset=preset)
+    found = tune(planted(24, 18), config, 2, metric="auc")
+    assert set(found.trials[1]["options"]) == set(MODELS[model].load_search_space(config))
 
 
 def test_without_optuna_the_message_says_what_to_install(monkeypatch):

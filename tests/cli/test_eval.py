@@ -15,7 +15,7 @@ def figures(report):
 
 def test_eval_repeats_what_train_reported_though_the_best_epoch_is_not_the_last(hvgae, tmp_path):
     write_csv(tmp_path / "edges.csv", edge_rows(planted()))
-    trained = json.loads(hvgae("train edges.csv -o run --model h-gvae --epochs 120 --json").stdout)
+    trained = json.loads(hvgae("train edges.csv -o run --model h-gvae --preset paper --epochs 120 --json").stdout)
     assert trained["training"]["best_epoch"] < 120
     first, second = (json.loads(hvgae("eval run --json").stdout) for _ in range(2))
     assert first == second

@@ -12,7 +12,7 @@ from tests.tables import edge_rows, write_csv
 
 resource = pytest.importorskip("resource")
 
-TRAIN = "train edges.csv -o run --model hetsann-bam --epochs 150"
+TRAIN = "train edges.csv -o run --model hetsann-bam --preset paper --epochs 150"
 
 
 @pytest.fixture(autouse=True)

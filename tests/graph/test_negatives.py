@@ -78,7 +78,7 @@ def test_training_is_the_same_whatever_the_test_links():
         rows = np.r_[0:200, test]
         parts = np.repeat([Part.TRAIN, Part.VALIDATION, Part.TEST], [180, 20, 100])
         data = dataset({"user": 30, "item": 30}, {LIKES: (source[rows], target[rows])}, given_part=parts)
-        session, config = Session(), TrainConfig("h-gvae", epochs=3, loss="sampled")
+        session, config = Session(), TrainConfig("h-gvae", epochs=3, loss="sampled", preset="paper")
         model_entry(config.model).load_fit()(Task.of(split_dataset(data)), config, session)
         return [row["loss"] for row in session.history]
 

@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from dgl_hvgae.models.autoencoder import inference
 from dgl_hvgae.models.autoencoder.settings import PRESETS
 from tests.graphs import dataset, planted, random_pairs
 
+fit = partial(hv.fit, preset="paper")
 every_preset = pytest.mark.parametrize("model", PRESETS)
 
 
@@ -22,13 +24,13 @@ def test_training_on_the_operators_that_a_gpu_uses_follows_the_same_course(model
     losses = []
     for path in (nullcontext, nn.dgl_operators):
         with path():
-            losses.append([row["loss"] for row in hv.fit(planted(), model, epochs=3, device="cpu", **settings).history])
+            losses.append([row["loss"] for row in fit(planted(), model, epochs=3, device="cpu", **settings).history])
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
 
 
 @every_preset
 def test_inference_in_chunks_gives_the_whole_graphs_embeddings(model, monkeypatch):
-    trained, blocks = hv.fit(planted(), model, epochs=2), []
+    trained, blocks = fit(planted(), model, epochs=2), []
     whole, sample_block = trained.model.embed(trained.data), inference.sample_block
     monkeypatch.setattr(inference, "CHUNK_FLOATS", 20_000)
     monkeypatch.setattr(inference, "sample_block", lambda *asked: blocks.append(asked) or sample_block(*asked))
@@ -39,13 +41,14 @@ def test_inference_in_chunks_gives_the_whole_graphs_embeddings(model, monkeypatc
 
 @every_preset
 def test_only_the_variational_models_have_a_deviation(model):
-    trained = hv.fit(planted(), model, epochs=1)
+    trained = fit(planted(), model, epochs=1)
     deviation = trained.model.embed(trained.data)["user"].deviation
     assert (deviation > 0).all() if model in ("gvae", "h-gvae", "hetsann") else not deviation.any()
 
 
-def test_the_attention_that_reaches_a_node_adds_up_to_one():
-    trained = hv.fit(planted(), "hetsann", epochs=2)
+@pytest.mark.parametrize("preset", ["paper", None])
+def test_the_attention_that_reaches_a_node_adds_up_to_one(preset):
+    trained = fit(planted(), "hetsann", epochs=2, preset=preset)
     attention = trained.model.attention(trained.data)
     totals = {name: loops.copy() for name, loops in attention.to_self.items()}
     for relation, links in trained.data.links.items():
@@ -60,7 +63,7 @@ def test_many_relations_travel_as_one_edge_type(batching):
     # A drug only meets the genes of its own group, of which there are four.
     edges = {("drug", f"effect {at}", "gene"): (drug, 4 * gene + drug % 4) for at, (drug, gene) in enumerate(pairs)}
     options = {"batching": batching, "epoch_batches": 1}
-    trained = hv.fit(dataset({"drug": 80, "gene": 80}, edges), "hetsann", epochs=40, options=options)
+    trained = fit(dataset({"drug": 80, "gene": 80}, edges), "hetsann", epochs=40, options=options)
     assert list(trained.model.encoder.schema.edge_types.values()) == [70, 70]
     assert max(row["validation"] for row in trained.history) > 0.8
 
@@ -70,7 +73,7 @@ def test_many_relations_travel_as_one_edge_type(batching):
 )
 def test_an_option_out_of_range_is_named(options):
     with pytest.raises(InputError, match=f"option ({'|'.join(options)}|heads) must"):
-        hv.fit(planted(), "hetsann", options=options)
+        fit(planted(), "hetsann", options=options)
 
 
 def test_the_manual_lists_every_option():

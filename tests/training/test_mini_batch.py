@@ -39,7 +39,7 @@ def test_the_blocks_lack_exactly_the_batchs_links_their_reverses_and_their_copie
     sampler = LinkSampler(pairs, trainer.revealing, [ALL_NEIGHBOURS] * 2, 1, np.random.default_rng(0))
     (batch,) = load_batches(graph, chosen, sampler, len(chosen))
 
-    nodes = [(name, row) for name, own in task.data.nodes.items() for row in range(len(own))]
+    nodes = [(name, row) for name, rows in task.data.nodes.items() for row in range(len(rows))]
     links = [(nodes[pairs.source[link]], nodes[pairs.target[link]]) for link in chosen]
     hidden = {*links, *(link[::-1] for link in links)}
     assert hidden <= edges_of(graph)
@@ -73,9 +73,9 @@ def test_a_block_has_at_most_the_fanout_of_each_edge_type():
 @pytest.mark.parametrize("model", ["gvae", "hetsann"])
 def test_quality_is_within_two_percent_of_the_whole_graphs(model):
     whole, batched = (
-        hv.fit(planted(300, 240), model, targets="likes", options={"batching": batching})
+        hv.fit(planted(300, 240), model, targets="likes", preset="paper", options={"batching": batching})
         for batching in ("whole-graph", "mini-batch")
     )
     assert (whole.facts["batching"], batched.facts["batching"]) == ("whole-graph", "mini-batch")
-    whole_auc, batched_auc = (own.evaluate(baselines=False, audit=False).overall["auc"] for own in (whole, batched))
+    whole_auc, batched_auc = (run.evaluate(baselines=False, audit=False).overall["auc"] for run in (whole, batched))
     assert batched_auc > 0.98 * whole_auc > 0.8

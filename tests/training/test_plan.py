@@ -1,3 +1,6 @@
+import re
+from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
@@ -6,6 +9,7 @@ import pytest
 import dgl_hvgae as hv
 from dgl_hvgae.config import DEFAULT_MODEL
 from dgl_hvgae.errors import InputError, TrainingError
+from dgl_hvgae.nn import dgl_operators
 from perf.generate import power_law_graph
 from perf.isolated import isolated
 from tests.graphs import planted
@@ -18,7 +22,7 @@ def test_the_estimate_decides_between_the_whole_graph_batches_and_a_refusal():
     data = hv.split_dataset(power_law_graph(5000, 50_000))
 
     def facts(**options):
-        return hv.fit(data, "hetsann", epochs=1, options={**SMALL_BATCHES, **options}).facts
+        return hv.fit(data, "hetsann", epochs=1, preset="paper", options={**SMALL_BATCHES, **options}).facts
 
     roomy = facts()
     tight = facts(memory_gb=roomy["estimated_gb"])
@@ -37,6 +41,18 @@ def test_a_job_that_cannot_fit_is_refused_and_leaves_nothing(hvgae, tmp_path, mo
     message = hvgae(f"train edges.csv -o run --model {model} --device cpu", fails=True).stderr
     assert "needs about" in message and "option" in message
     assert [file.name for file in tmp_path.iterdir()] == ["edges.csv"]
+
+
+def test_the_estimate_is_higher_on_the_operators_that_a_gpu_uses():
+    data = hv.split_dataset(power_law_graph(2000, 10_000))
+    for preset in ("paper", None):
+        fit = partial(hv.fit, data, "hetsann", epochs=1, preset=preset, options={"memory_gb": 1e-6})
+        estimates = []
+        for path in (nullcontext, dgl_operators):
+            with path(), pytest.raises(TrainingError) as refusal:
+                fit()
+            estimates.append(float(re.search(r"about (\S+) GB", str(refusal.value))[1]))
+        assert estimates[1] > 1.05 * estimates[0]
 
 
 def test_the_all_pairs_loss_does_not_go_with_batches():

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import scipy.sparse as sp
 
@@ -16,7 +16,8 @@ from dgl_hvgae.nn.messages import MessageSchema
 FLOAT = 4
 COPIES_OF_WEIGHTS = 9  # themselves, the best, the gradient, Adam's two moments, and a checkpoint's copy of four
 GRAPH_BYTES_PER_EDGE = 48  # DGL's graph, and the pairs to train on
-WIRING_BYTES_PER_EDGE = 64  # the edges gathered by destination, their transpose, and the logits of the loss
+UNFUSED_FLOATS_PER_EDGE = 10  # for each head: the steps from logits to weights, and their int64 indexes
+INDEX_BYTES_PER_EDGE = 64  # the edges gathered by destination, their transpose, and the logits of the loss
 
 
 class Load(NamedTuple):
@@ -29,10 +30,15 @@ class Load(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Footprint:
+    """Unless it is `fused`, which it is not on a GPU, each edge type has a row for every source and destination."""
+
+    narrower: ClassVar[str] = "smaller options widths, heads or id_width"
+
     data: Dataset
     inputs: list[NodeInput]
     schema: MessageSchema
     settings: AutoencoderSettings
+    fused: bool = True
 
     @property
     def whole_graph(self) -> float:
@@ -68,14 +74,22 @@ class Footprint:
         """Every layer's results wait for the backward pass, which adds the gradients of one layer at a time."""
         layers = zip(loads, self._widths, self.settings.layer_heads, strict=True)
         floats = [(load.messages + 2 * load.nodes) * width + 2 * load.edges * heads for load, width, heads in layers]
+        if not self.fused:
+            sizes = zip(floats, loads, self._widths, self.settings.layer_heads, strict=True)
+            floats = [fused + self._unfused_floats(*size) for fused, *size in sizes]  # type: ignore[arg-type]
         gradients = max(floats)
         floats[-1] *= 1 + self.settings.variational
-        return FLOAT * (sum(floats) + gradients) + WIRING_BYTES_PER_EDGE * loads[0].edges
+        return FLOAT * (sum(floats) + gradients) + INDEX_BYTES_PER_EDGE * loads[0].edges
+
+    def _unfused_floats(self, load: Load, width: int, heads: int) -> float:
+        ends = sum(len(self.data.nodes[name]) for kind in self.schema.edge_types for name in kind[::2])
+        rows = ends * load.nodes / self._whole.nodes
+        return (1 + self.settings.attends) * rows * width + UNFUSED_FLOATS_PER_EDGE * load.edges * heads
 
     @cached_property
     def _held(self) -> float:
         features = (self.data.features(name) for name, _, has_features in self.inputs if has_features)
-        floats = sum(own.size * (2 if sp.issparse(own) else 1) for own in features if own is not None)
+        floats = sum(rows.size * (2 if sp.issparse(rows) else 1) for rows in features if rows is not None)
         return FLOAT * (floats + COPIES_OF_WEIGHTS * self._weights) + GRAPH_BYTES_PER_EDGE * self._whole.edges
 
     @property

@@ -49,13 +49,23 @@ class ColumnScale(nn.Module):
         if self.scaling == "shrink":
             largest = abs(features).max(axis=0)
             self.factor[:] = torch.from_numpy(1 / np.maximum(_flat(largest), 1))
-        elif self.scaling == "standard":
+        elif self.scaling in ("standard", "balanced"):
             exact = features.astype(np.float64)
             mean = _flat(exact.mean(axis=0))
             variance = _flat(exact.power(2).mean(axis=0)) - mean**2 if sp.issparse(exact) else exact.var(axis=0)
             self.factor[:] = torch.from_numpy(np.where(variance > 1e-12 * (1 + mean**2), variance, 1 + mean**2) ** -0.5)
             if not sp.issparse(features):  # centring would fill a sparse matrix
                 self.offset[:] = torch.from_numpy(mean)
+            if self.scaling == "balanced":
+                self._balance(features)
+
+    def _balance(self, features: Features) -> None:
+        """Standardising gives a rare word a huge value. Weigh columns as TF-IDF does, and make rows about 1 long."""
+        used = _flat((features != 0).sum(axis=0)) / features.shape[0]
+        self.factor *= torch.from_numpy(np.sqrt(used) * np.log(1 + 1 / np.maximum(used, 1e-12)))
+        scaled = self.scaled(features, 1.0)
+        squares = np.square(scaled.data if sp.issparse(scaled) else scaled, dtype=np.float64).sum()
+        self.factor /= np.sqrt(squares / features.shape[0]) or 1.0
 
     def scaled(self, features: Features, gain: float) -> Features:
         offset, factor = self.offset.cpu().numpy(), gain * self.factor.cpu().numpy()
@@ -80,7 +90,9 @@ class Inputs(nn.Module):
     def __init__(self, inputs: list[NodeInput], settings: AutoencoderSettings) -> None:
         super().__init__()
         self.gain = settings.feature_factor
-        self.scales = {name: ColumnScale(columns, settings.scaling) for name, columns, own in inputs if own}
+        self.scales = {
+            name: ColumnScale(columns, settings.scaling) for name, columns, has_features in inputs if has_features
+        }
         self.widths = {name: columns for name, columns, _ in inputs}
         featureless = [name for name in self.widths if name not in self.scales]
         self.first_column = dict.fromkeys(featureless, 0)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import asdict
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,12 +17,17 @@ from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.models.base import Attention, Embedding, Model
 from dgl_hvgae.nn import BayesianHetSANNConv, HetSANNConv, Latent, MessageSchema
+from dgl_hvgae.nn.hetsann import AttentionWeights
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
 
+Network = TypeVar("Network", bound=torch.nn.Module)
+
 
 class AutoencoderModel(Model):
+    """An `Encoder` under an inner-product decoder."""
+
     def __init__(
         self, encoder: Encoder, trained_rows: Mapping[str, Ints] | None = None, device: torch.device | None = None
     ) -> None:
@@ -53,10 +59,7 @@ class AutoencoderModel(Model):
                 yield _drawn_scorer(embeddings, rng)
 
     def _with_drawn_attention(self, data: Dataset, rng: np.random.Generator) -> Scorer:
-        encoder = deepcopy(self.encoder)
-        for layer in encoder.modules():
-            if isinstance(layer, BayesianHetSANNConv):
-                layer.always_draws = True
+        encoder = drawn_attention(self.encoder)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(int(rng.integers(2**63)))
             return _drawn_scorer(AutoencoderModel(encoder, self.trained_rows).embed(data), rng)
@@ -68,19 +71,7 @@ class AutoencoderModel(Model):
             return None
         feat = encoder.inputs(encoder.inputs.prepare(data, self.trained_rows))
         _, weights = encoder.first_layer(encoder.schema.graph(data), feat, get_attention=True)
-        to_target, to_source = (
-            {relation: np.zeros(len(links), np.float32) for relation, links in data.links.items()} for _ in range(2)
-        )
-        for kind, flows in encoder.schema.flows(data).items():
-            parts = np.split(_over_heads(weights.edges[kind]), np.cumsum([len(flow.links) for flow in flows]))
-            for flow, values in zip(flows, parts, strict=False):
-                reaches_target = flow.target == data.links[flow.relation].target[flow.links]
-                forward = (
-                    reaches_target if not data.links[flow.relation].directed else np.full(len(values), not flow.reverse)
-                )
-                np.add.at(to_target[flow.relation], flow.links[forward], values[forward])
-                np.add.at(to_source[flow.relation], flow.links[~forward], values[~forward])
-        return Attention(to_target, to_source, {name: _over_heads(values) for name, values in weights.loops.items()})
+        return attention_by_link(encoder.schema, data, weights)
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
         return AutoencoderModel(self.encoder, trained_rows, self.device)
@@ -105,6 +96,31 @@ class AutoencoderModel(Model):
         weights = {name: torch.tensor(values) for name, values in state.arrays.items()}
         encoder.load_state_dict(_with_vectors_by_relation(weights, encoder))
         return cls(encoder)
+
+
+def drawn_attention(network: Network) -> Network:
+    """A copy of `network`, on the same weights, whose Bayesian attention is drawn in evaluation mode too."""
+    network = deepcopy(network, {id(weight): weight for weight in network.parameters()})
+    for layer in network.modules():
+        if isinstance(layer, BayesianHetSANNConv):
+            layer.always_draws = True
+    return network
+
+
+def attention_by_link(schema: MessageSchema, data: Dataset, weights: AttentionWeights) -> Attention:
+    """A layer's attention on `schema.graph(data)`, in the order of the dataset's links."""
+    to_target, to_source = (
+        {relation: np.zeros(len(links), np.float32) for relation, links in data.links.items()} for _ in range(2)
+    )
+    for kind, flows in schema.flows(data).items():
+        parts = np.split(_over_heads(weights.edges[kind]), np.cumsum([len(flow.links) for flow in flows]))
+        for flow, values in zip(flows, parts, strict=False):
+            links = data.links[flow.relation]
+            reaches_target = flow.target == links.target[flow.links]
+            forward = np.full(len(values), not flow.reverse) if links.directed else reaches_target
+            np.add.at(to_target[flow.relation], flow.links[forward], values[forward])
+            np.add.at(to_source[flow.relation], flow.links[~forward], values[~forward])
+    return Attention(to_target, to_source, {name: _over_heads(values) for name, values in weights.loops.items()})
 
 
 def _with_vectors_by_relation(weights: dict[str, torch.Tensor], encoder: Encoder) -> dict[str, torch.Tensor]:

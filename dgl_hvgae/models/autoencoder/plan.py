@@ -1,14 +1,31 @@
 """The choice between whole-graph and mini-batch training, made before anything large is built."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import torch
 
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.models.autoencoder.footprint import Footprint
+from dgl_hvgae.nn.backend import is_fused
 from dgl_hvgae.training.memory import GB, Memory
 from dgl_hvgae.training.process_group import ProcessGroup
 
-NARROWER = "smaller options widths, heads or id_width"
+
+class MemoryEstimate(Protocol):
+    """A dataclass with the bytes that each way of training takes. Its field `fused` says which operators run."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    narrower: ClassVar[str]  # the options that make the network smaller
+
+    @property
+    def settings(self) -> Any: ...
+
+    @property
+    def whole_graph(self) -> float: ...
+
+    @property
+    def mini_batch(self) -> float: ...
 
 
 class Plan(NamedTuple):
@@ -20,8 +37,9 @@ class Plan(NamedTuple):
         return {"batching": self.batching, "estimated_gb": gigabytes, "device": group.device.type}
 
 
-def plan_training(footprint: Footprint, config: TrainConfig, group: ProcessGroup) -> Plan:
+def plan_training(footprint: MemoryEstimate, config: TrainConfig, group: ProcessGroup) -> Plan:
     """Whole-graph training wherever it fits with room to spare, as it is far quicker. What cannot fit is refused."""
+    footprint = replace(footprint, fused=group.device.type == "cpu" and is_fused(torch.empty(0)))
     settings = footprint.settings
     must_be_whole = settings.batching == "whole-graph" or config.loss == "all-pairs"
     must_be_batched = settings.batching == "mini-batch" or group.size > 1
@@ -32,8 +50,10 @@ def plan_training(footprint: Footprint, config: TrainConfig, group: ProcessGroup
         )
     memory, whole, batched = Memory.of(group.device, settings.memory_gb), footprint.whole_graph, footprint.mini_batch
     if must_be_whole or (not must_be_batched and (whole <= batched or memory.is_ample_for(whole))):
-        remedy = "--option batching=mini-batch with --loss sampled" if batched <= memory.free else NARROWER
+        remedy = "--option batching=mini-batch with --loss sampled" if batched <= memory.free else footprint.narrower
         memory.require(whole, "Training on the whole graph", f"Try {remedy}.")
         return Plan("whole-graph", whole)
-    memory.require(batched, "Mini-batch training", f"Try a smaller option batch_size or fanout, or {NARROWER}.")
+    memory.require(
+        batched, "Mini-batch training", f"Try a smaller option batch_size or fanout, or {footprint.narrower}."
+    )
     return Plan("mini-batch", batched)

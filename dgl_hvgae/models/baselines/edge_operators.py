@@ -23,7 +23,7 @@ OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
 class OperatorScorer(Scorer):
     """Logits without the intercept, which changes no order."""
 
-    codes: Mapping[str, Floats]
+    embeddings: Mapping[str, Floats]
     operator: str
     weights: Floats  # (D,) float32
 
@@ -31,7 +31,7 @@ class OperatorScorer(Scorer):
         return self.mistyped_pairs(relation.source_type, source, relation.target_type, target)
 
     def mistyped_pairs(self, source_type: str, source: Ints, target_type: str, target: Ints) -> Floats:
-        left, right, join = self.codes[source_type], self.codes[target_type], OPERATORS[self.operator]
+        left, right, join = self.embeddings[source_type], self.embeddings[target_type], OPERATORS[self.operator]
         parts = [
             np.einsum("ij,j->i", join(left[source[block]], right[target[block]]), self.weights, dtype=np.float64)
             for block in blocks(len(source), len(self.weights))
@@ -39,8 +39,8 @@ class OperatorScorer(Scorer):
         return np.concatenate(parts).astype(np.float32)
 
     def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
-        asking, answering = (self.codes[node_type] for node_type in relation.ends(reverse))
-        return without(self._all_pairs(asking[nodes], answering), exclude)
+        queries, candidates = (self.embeddings[node_type] for node_type in relation.ends(reverse))
+        return without(self._all_pairs(queries[nodes], candidates), exclude)
 
     def _all_pairs(self, left: Floats, right: Floats) -> Floats:
         """The same scores, with no joined vector for each pair."""
@@ -49,8 +49,10 @@ class OperatorScorer(Scorer):
             return np.add.outer(left @ weights, right @ weights) / 2
         if self.operator == "l1":  # w·|a − b| is the distance where w is positive, less that where it is negative
             positive, negative = (
-                torch.cdist(torch.from_numpy((left * weights)[:, own]), torch.from_numpy((right * weights)[:, own]), 1)
-                for own in (weights > 0, ~(weights > 0))  # so that a NaN is not left out
+                torch.cdist(
+                    torch.from_numpy((left * weights)[:, side]), torch.from_numpy((right * weights)[:, side]), 1
+                )
+                for side in (weights > 0, ~(weights > 0))  # so that a NaN is not left out
             )
             return (positive - negative).numpy()
         products = (left * weights) @ right.T

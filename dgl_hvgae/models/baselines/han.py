@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from dgl_hvgae.config import TrainConfig, with_options
+from dgl_hvgae.config import Count, TrainConfig, with_options
 from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.task import Task
@@ -37,7 +37,7 @@ NEGATIVE_SLOPE = 0.2
 class HanSettings(FitSettings):
     learning_rate: float = 0.005
     meta_paths: tuple[Any, ...] = ()  # each a list of node types
-    neighbours: int = 20  # the most that a node has along one meta-path
+    neighbours: Count = 20  # the most that a node has along one meta-path
     widths: tuple[int, ...] = (32,)
     heads: tuple[int, ...] = (5, 3)  # the last `len(widths)` are used
     last_activation: str = "none"
@@ -49,7 +49,6 @@ class HanSettings(FitSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_positive("neighbours")
         self.shared()
 
     def shared(self) -> AutoencoderSettings:

@@ -40,12 +40,14 @@ def fit(task: Task, config: TrainConfig, session: Session) -> TableModel:
         # for the ones that describe the large components, even where components outnumber dimensions.
         start = seeded(config.seed, "spectral").standard_normal(nodes, np.float32)
         values, vectors = eigsh(normalised, count, which="LA", v0=start, tol=TOLERANCE)
-    codes = vectors[:, np.argsort(-values)[:count]].astype(np.float32)
+    embeddings = vectors[:, np.argsort(-values)[:count]].astype(np.float32)
     # Too many vectors describe the training links so exactly that missing ones score below chance.
     objective = Objective(task, FitSettings(), config)
-    links, others = (np.cumsum(codes[a] * codes[b], axis=1) for a, b in (objective.held_out, objective.unlinked))
-    widths = sorted({max(codes.shape[1] >> halvings, 1) for halvings in range(MOST_HALVINGS + 1)})
+    links, others = (
+        np.cumsum(embeddings[a] * embeddings[b], axis=1) for a, b in (objective.held_out, objective.unlinked)
+    )
+    widths = sorted({max(embeddings.shape[1] >> halvings, 1) for halvings in range(MOST_HALVINGS + 1)})
     width = max(widths, key=lambda kept: auc_and_ap(links[:, kept - 1], others[:, kept - 1])["auc"] or 0.0)
     session.facts.update(dimensions=width)
-    scaled = codes[:, :width] * math.sqrt(nodes / width)  # unit vectors would give tiny scores
+    scaled = embeddings[:, :width] * math.sqrt(nodes / width)  # unit vectors would give tiny scores
     return TableModel(by_type(task.data, scaled), "hadamard", np.ones(width, np.float32))

@@ -17,9 +17,9 @@ def untyped_adjacency(data: Dataset) -> sp.csr_matrix:
     return (linked + linked.T).astype(np.float32)
 
 
-def by_type(data: Dataset, codes: Floats) -> dict[str, Floats]:
-    return {name: codes[rows.start : rows.stop] for name, rows in Numbering(data).ranges.items()}
+def by_type(data: Dataset, embeddings: Floats) -> dict[str, Floats]:
+    return {name: embeddings[rows.start : rows.stop] for name, rows in Numbering(data).ranges.items()}
 
 
-def as_points(codes: dict[str, Floats]) -> dict[str, Embedding]:
-    return {name: Embedding(own, np.zeros_like(own)) for name, own in codes.items()}
+def as_points(embeddings: dict[str, Floats]) -> dict[str, Embedding]:
+    return {name: Embedding(mean, np.zeros_like(mean)) for name, mean in embeddings.items()}
