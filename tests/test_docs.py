@@ -11,7 +11,16 @@ from tests.tables import REAL_DATA, read_result
 
 ROOT = Path(__file__).parent.parent
 # Pages whose `sh` and `python` blocks need nothing but the package.
-RUNNABLE = ("commands.md", "python.md", "formats.md", "models.md", "extending.md", "probabilities.md", "reasons.md")
+RUNNABLE = (
+    "architecture.md",
+    "commands.md",
+    "python.md",
+    "formats.md",
+    "models.md",
+    "extending.md",
+    "probabilities.md",
+    "reasons.md",
+)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
