@@ -54,8 +54,8 @@ def _top(scorer: Scorer, data: Dataset, relation: Relation, sources: Ints) -> pd
     best = scorer.top_k(relation, sources, TOP_K, excluded_pairs(data, relation)[sources])[0]
     row, place = np.nonzero(best >= 0)
     ends = (
-        data.nodes[name].ids.take(own)
-        for name, own in zip(relation.ends(), (sources[row], best[row, place]), strict=True)
+        data.nodes[name].ids.take(entry)
+        for name, entry in zip(relation.ends(), (sources[row], best[row, place]), strict=True)
     )
     return pd.DataFrame({**{end: ids.to_pylist() for end, ids in zip(ENDS, ends, strict=True)}, "rank": place + 1})
 
@@ -85,7 +85,8 @@ def peers(graphs: tuple[str, ...], seed: int) -> None:
             data = hv.load_dataset(Path(folder) / "edges.csv")
         relation = data.relation(TARGETS[name])
         source, target = (
-            data.nodes[own].rows(pa.array(list(removed[end]))) for own, end in zip(relation.ends(), ENDS, strict=True)
+            data.nodes[entry].rows(pa.array(list(removed[end])))
+            for entry, end in zip(relation.ends(), ENDS, strict=True)
         )
         removed = removed[(source >= 0) & (target >= 0)]
         recipe, seconds = train_recipe(data, relation)
@@ -109,7 +110,7 @@ def ablation(graphs: tuple[str, ...], runs: int) -> None:
                     hv.fit(data, targets=TARGETS.get(name, ()), seed=seed, options=options) for seed in range(runs)
                 )
                 figures = [model.evaluate(baselines=False, audit=False).overall for model in models]
-                ndcg, auc = (np.mean([own[key] for own in figures]) for key in ("ndcg@20", "auc"))
+                ndcg, auc = (np.mean([entry[key] for entry in figures]) for key in ("ndcg@20", "auc"))
                 click.echo(f"{name}, {label}: NDCG@20 {ndcg:.3f}, AUC {auc:.3f}")
 
 

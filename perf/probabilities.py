@@ -37,10 +37,10 @@ def coverage(model: hv.TrainedModel, source: np.ndarray, target: np.ndarray) -> 
     nodes, asker = np.unique(source, return_inverse=True)
     covered = 0
     for block in blocks(len(nodes), excluded.shape[1]):
-        rows, own = model.scorer.rows(relation, nodes[block], excluded[nodes[block]]), asker - block.start
-        is_here = (own >= 0) & (own < len(rows))
+        rows, entry = model.scorer.rows(relation, nodes[block], excluded[nodes[block]]), asker - block.start
+        is_here = (entry >= 0) & (entry < len(rows))
         cut = np.partition(rows, -size, axis=1)[:, -size]
-        covered += np.count_nonzero(rows[own[is_here], target[is_here]] >= cut[own[is_here]])
+        covered += np.count_nonzero(rows[entry[is_here], target[is_here]] >= cut[entry[is_here]])
     return {"covered": covered / len(source), "set size": size, "candidates": excluded.shape[1]}
 
 
@@ -81,14 +81,14 @@ def main(source: str, relation: str, name: str, seed: int) -> None:
     top = model.predict(top_k=20)
     top["found"] = pd.MultiIndex.from_frame(top[ENDS]).isin(pd.MultiIndex.from_frame(missing[ENDS]))
     types = model.relation().ends()
-    rows = np.array([model.data.nodes[own].rows(missing[end]) for own, end in zip(types, ENDS, strict=True)])
+    rows = np.array([model.data.nodes[entry].rows(missing[end]) for entry, end in zip(types, ENDS, strict=True)])
     figures = {
         "promised/found": top.probability.sum() / top.found.sum(),
         **coverage(model, *rows[:, (rows >= 0).all(axis=0)]),
         **halves(top, given.source[given.relation == relation].value_counts(), seed),
     }
-    for links, own in (("missing", figures), ("test", on_test_links(model))):
-        click.echo(f"{links} links: " + ", ".join(f"{title} {value:.5g}" for title, value in own.items()))
+    for links, entry in (("missing", figures), ("test", on_test_links(model))):
+        click.echo(f"{links} links: " + ", ".join(f"{title} {value:.5g}" for title, value in entry.items()))
     bands = top.groupby(pd.cut(top.probability, [0, 0.01, 0.03, 0.1, 0.3, 1]), observed=True)
     click.echo(bands.agg(pairs=("found", "size"), promised=("probability", "mean"), found=("found", "mean")).round(4))
 

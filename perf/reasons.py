@@ -30,7 +30,9 @@ def score_drops(model: hv.TrainedModel, relation: str, count: int, seed: int = 0
             continue
         pair = data.nodes[found.source_type].rows([row.source]), data.nodes[found.target_type].rows([row.target])
         removals = path_links(data, paths[0]), others, path_links(data, paths[rng.integers(1, len(paths))])
-        drops.append([row.score - model.model.scorer(without(data, own)).pairs(found, *pair)[0] for own in removals])
+        drops.append(
+            [row.score - model.model.scorer(without(data, values)).pairs(found, *pair)[0] for values in removals]
+        )
         if len(drops) == count:
             break
     return np.array(drops)
@@ -94,9 +96,9 @@ def main(source: str, relation: str, name: str, predictions: int) -> None:
         click.echo(f"{rows:,} rows, why={why}: {time.perf_counter() - start:.2f} s")
     if predictions:
         drops = score_drops(model, relation, predictions)
-        for title, own in zip(("the named path", "other links", "another path"), drops.T, strict=True):
-            margin = 1.96 * own.std() / len(own) ** 0.5
-            click.echo(f"without {title}, the score falls by {own.mean():.3f} ± {margin:.3f}")
+        for title, values in zip(("the named path", "other links", "another path"), drops.T, strict=True):
+            margin = 1.96 * values.std() / len(values) ** 0.5
+            click.echo(f"without {title}, the score falls by {values.mean():.3f} ± {margin:.3f}")
         wins = np.mean(drops[:, :1] > drops[:, 1:], axis=0)
         click.echo(f"of {len(drops)}, the named path beats other links in {wins[0]:.0%}, another path in {wins[1]:.0%}")
 

@@ -57,4 +57,4 @@ def train_recipe(data: Dataset, relation: Relation, epochs: int = 300) -> tuple[
         optimizer.step()
     seconds = time.perf_counter() - start
     with torch.no_grad():
-        return InnerProductScorer({name: own.numpy() for name, own in network(edges).items()}), seconds
+        return InnerProductScorer({name: values.numpy() for name, values in network(edges).items()}), seconds

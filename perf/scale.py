@@ -73,7 +73,7 @@ def decagon() -> None:
     with tempfile.TemporaryDirectory() as folder:
         Job(folder).run("train decagon -o run")
         model = hv.load_model(Path(folder) / "run")
-    aucs = [own["auc"] for own in binary_metrics(model.data, model.fitted.held_out_scorer).values()]
+    aucs = [figures["auc"] for figures in binary_metrics(model.data, model.fitted.held_out_scorer).values()]
     click.echo(f"Median AUC {np.median(aucs):.4f} over {len(aucs)} side effects; the lowest is {min(aucs):.4f}.")
 
 

@@ -13,6 +13,7 @@ from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
 
+COLD_STARTS = ("cold-source", "cold-target")
 NEW_NODE_SHARE = 0.1  # of the links that a fold hides
 MOST_WINDOWS = 0.5  # the share of the past that a fold may cut off
 
@@ -44,7 +45,7 @@ def random_folds(task: Task, targets: Collection[Relation], share: float, seed: 
     for fold in range(count):
         hidden = {relation: (folds == fold).any(axis=0) for relation, folds in numbers.items()}
         for relation in targets:
-            hidden[relation] |= _new_nodes(data, relation, hidden[relation], seeded(seed, purpose, fold, relation))
+            hidden[relation] |= _new_nodes(task, relation, hidden[relation], seeded(seed, purpose, fold, relation))
             hidden[relation] &= can_be_missing(relation, *data.links[relation].ends())
         hidden_negatives = {relation: (folds == fold).any(axis=0) for relation, folds in negative_numbers.items()}
         masked = without_links(data, hidden, task.copies, hidden_negatives)
@@ -90,7 +91,7 @@ def _fold_numbers(
 
     Under a cold start within one type they are (2, E), as a link is hidden with either of its ends.
     """
-    data, is_cold = task.data, task.split.kind in ("cold-source", "cold-target")
+    data, is_cold = task.data, task.split.kind in COLD_STARTS
     by_node = {node_type: rng.integers(count, size=len(nodes)) for node_type, nodes in data.nodes.items()}
 
     def draw(relation: Relation, links: Links) -> Ints:
@@ -109,18 +110,18 @@ def _fold_numbers(
     return numbers, {relation: draw(relation, known) for relation, known in negatives.items()}
 
 
-def _new_nodes(data: Dataset, relation: Relation, hidden: Mask, rng: np.random.Generator) -> Mask:
+def _new_nodes(task: Task, relation: Relation, hidden: Mask, rng: np.random.Generator) -> Mask:
     """All links of a few nodes, at an end where masking leaves hardly any node without links, as a new node is.
 
     Only a type with attributes or other relations can teach anything that way.
     """
-    links, chosen = data.links[relation], np.zeros(len(hidden), bool)
-    for node_type, end in zip(relation.ends(), links.ends(), strict=True):
+    data, chosen = task.data, np.zeros(len(hidden), bool)
+    copies = {copy.other for copy in task.copies if copy.target == relation}
+    others = () if task.split.kind in COLD_STARTS else data.links.keys() - {relation, *copies}
+    for node_type, end in zip(relation.ends(), data.links[relation].ends(), strict=True):
         nodes = data.nodes[node_type]
         is_bare = np.bincount(end[~hidden], minlength=len(nodes)) == 0
-        is_described = nodes.features is not None or any(
-            node_type in one.ends() for one in data.links if one != relation
-        )
+        is_described = nodes.features is not None or any(node_type in other.ends() for other in others)
         if is_described and is_bare[end[hidden]].sum() < 0.01 * hidden.sum():
             chosen |= (rng.random(len(nodes)) < NEW_NODE_SHARE * hidden.mean())[end]
     return chosen

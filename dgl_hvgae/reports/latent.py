@@ -50,7 +50,7 @@ def embedding_map(trained: TrainedModel) -> Map:
     return Map(chart(traces, 520, xaxis=HIDDEN_AXIS, yaxis=HIDDEN_AXIS, showlegend=True), len(points))
 
 
-class Flow(NamedTuple):
+class AttentionFlow(NamedTuple):
     """The mean share of a type's attention that one relation gets, and would get if all neighbours were equal."""
 
     node_type: str
@@ -59,7 +59,7 @@ class Flow(NamedTuple):
     even_share: float
 
 
-def attention_flows(trained: TrainedModel) -> list[Flow]:
+def attention_flows(trained: TrainedModel) -> list[AttentionFlow]:
     data = trained.data
     attention = trained.model.attention(data)
     if attention is None:
@@ -67,7 +67,8 @@ def attention_flows(trained: TrainedModel) -> list[Flow]:
     labels = relation_labels(data.links)
     even = {name: 1 / (1 + data.degree(name)) for name, nodes in data.nodes.items() if len(nodes)}
     flows = [
-        Flow(name, "itself", float(attention.to_self[name].mean()), float(entry.mean())) for name, entry in even.items()
+        AttentionFlow(name, "itself", float(attention.to_self[name].mean()), float(entry.mean()))
+        for name, entry in even.items()
     ]
     shares: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(2))
     for relation, links in data.links.items():
@@ -81,10 +82,10 @@ def attention_flows(trained: TrainedModel) -> list[Flow]:
                 shares[name, labels[relation] + way] += np.array([weights.sum(), even[name][rows].sum()]) / len(
                     even[name]
                 )
-    return flows + [Flow(*key, *entry.tolist()) for key, entry in shares.items()]
+    return flows + [AttentionFlow(*key, *entry.tolist()) for key, entry in shares.items()]
 
 
-def attention_chart(flows: list[Flow]) -> Chart:
+def attention_chart(flows: list[AttentionFlow]) -> Chart:
     shown = sorted(
         sorted(flows, key=lambda flow: -flow.share)[:MOST_FLOWS], key=lambda flow: (flow.node_type, -flow.share)
     )

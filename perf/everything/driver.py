@@ -49,15 +49,19 @@ def time_python(folders: list[Path], models: Sequence[str]) -> None:
 def time_commands(folders: list[Path], models: Sequence[str], lines: dict[str, str]) -> None:
     peers = {plan.IMPORTING: [commands.time_import(folders[0])] * len(folders)}
     first = [(None, commands.DATA_COMMANDS)] * (lines is commands.MODEL_COMMANDS)
-    for model, own in (*first, *((model, lines) for model in models)):
-        show(model, [commands.time_commands(folder, own, model) for folder in folders], peers, lambda _: plan.IMPORTING)
+    for model, entry in (*first, *((model, lines) for model in models)):
+        show(
+            model, [commands.time_commands(folder, entry, model) for folder in folders], peers, lambda _: plan.IMPORTING
+        )
 
 
 def show(model: str | None, ours: Pair, peers: dict[str, Pair], peer_of: Callable[[str], str]) -> None:
     for name in ours[0]:
         peer = peer_of(name)
         small, large = (watch[name] for watch in ours)
-        ratios = [theirs[peer].seconds / own.seconds for theirs, own in zip(peers[peer], (small, large), strict=True)]
+        ratios = [
+            theirs[peer].seconds / entry.seconds for theirs, entry in zip(peers[peer], (small, large), strict=True)
+        ]
         click.echo(
             f"{model or '':17}{name:23}{small.seconds:8.3f}{large.seconds:9.3f}{large.seconds / small.seconds:8.1f}"
             f"{large.megabytes:9.0f}{ratios[0]:8.2g}{ratios[1]:8.2g}  {peer}"

@@ -31,9 +31,9 @@ def write_input(folder: Path, shape: str, nodes: int) -> None:
         for relation, share in shares.items()
     }
     if shape == "hubs":  # at each end of each relation, one node is linked to half of the other end
-        for relation, own in links.items():
+        for relation, entry in links.items():
             sources, targets = (np.arange(1, sizes[end], 2) for end in relation.ends())
-            ends = np.hstack([(own.source, own.target), (sources, 0 * sources), (0 * targets, targets)])
+            ends = np.hstack([(entry.source, entry.target), (sources, 0 * sources), (0 * targets, targets)])
             links[relation] = merge_links(*ends, within_type=relation.within_type, directed=True)
     tables = {"edges": edge_table(Dataset({name: Nodes(numbered_ids(size)) for name, size in sizes.items()}, links))}
     description = {"edges": [{"table": "edges.csv"}], "targets": [relation.name for relation in list(links)[::8]]}

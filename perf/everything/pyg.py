@@ -25,7 +25,9 @@ def training_epoch(data: Dataset, name: str) -> Callable[[], None]:
     tables = nn.ParameterDict({kind: 0.1 * torch.randn(count, INPUT_WIDTH) for kind, count in rows.items()})
     layers, encode = ENCODERS[name](gnn_peers.peer_edges(training), numbering)
     optimizer = torch.optim.Adam([*tables.parameters(), *layers.parameters()], 0.01, fused=True)
-    ends = numbering.joined({own: (training.links[own].source, training.links[own].target) for own in data.targets})
+    ends = numbering.joined(
+        {entry: (training.links[entry].source, training.links[entry].target) for entry in data.targets}
+    )
     links = torch.stack([torch.from_numpy(end).long() for end in ends])
 
     def reconstruct(codes: torch.Tensor) -> torch.Tensor:
@@ -61,7 +63,7 @@ def _sage(edges: Edges, numbering: Numbering) -> tuple[nn.Module, Callable[[Tens
     edges = {kind: ends for kind, ends in edges.items() if not kind[1].endswith("_loop")}  # SAGEConv has its own
     hidden, width = PRESETS["h-gvae"].widths
     sizes = [(INPUT_WIDTH, hidden), (hidden, width), (hidden, width)]
-    layers = nn.ModuleList(HeteroConv({kind: SAGEConv(*own) for kind in edges}) for own in sizes)
+    layers = nn.ModuleList(HeteroConv({kind: SAGEConv(*entry) for kind in edges}) for entry in sizes)
 
     def encode(feat: Tensors) -> Codes:
         middle = {name: values.relu() for name, values in layers[0](feat, edges).items()}

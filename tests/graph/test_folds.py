@@ -14,7 +14,7 @@ from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.evidence.encoder_steps import BlockSteps
 from dgl_hvgae.nn import MessageSchema
 from dgl_hvgae.training.process_group import ProcessGroup
-from tests.graphs import LIKES, dataset, planted, random_pairs
+from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 LIKED_BY = Relation("item", "liked_by", "user")
 
@@ -78,3 +78,13 @@ def test_a_block_holds_none_of_its_links(epoch):
                 for name, own in zip(kind[::2], block.edges(etype=kind), strict=True)
             }
             assert not asked & set(zip(ends["user"], ends["item"], strict=True))
+
+
+@pytest.mark.parametrize("kind", ["cold-source", "cold-target"])
+def test_under_a_cold_start_within_one_type_a_fold_hides_whole_nodes(kind):
+    data = dataset({"user": 200}, {FOLLOWS: random_pairs(200, 200, 2000)}, {"user": np.ones((200, 1), np.float32)})
+    task = Task.of(split_dataset(data, SplitConfig(kind)))
+    for masked, hidden in masked_folds(task, 0.2, 0, "test"):
+        links = masked.links[FOLLOWS]
+        degree = masked.keeping({FOLLOWS: links.source != links.target}).degree("user")
+        assert len(hidden[FOLLOWS]) and not np.minimum(*(degree[end] for end in hidden[FOLLOWS].ends())).any()

@@ -1,16 +1,15 @@
 """Other relations that hold a target's test links, directly or in two steps."""
 
 from collections.abc import Iterator
-from functools import cache
-from itertools import islice
 
 import numpy as np
 
-from dgl_hvgae.evaluation.audit.suspect import Suspect, links_from
+from dgl_hvgae.evaluation.audit.suspect import Suspect
 from dgl_hvgae.graph.arrays import find_sorted
 from dgl_hvgae.graph.copies import oriented_keys
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.paths import RELATION, paths_for, steps_for
+from dgl_hvgae.models.step_matrices import StepMatrices
 
 # A relation that holds every test link, and is itself a target, still trains on the split's share of them.
 COVERING_SHARE = 0.75
@@ -38,33 +37,15 @@ def covering_relation(suspect: Suspect) -> Iterator[str]:
 
 def revealing_path(suspect: Suspect) -> Iterator[str]:
     """Such as co-authors, where the papers that made them co-authors are in the graph."""
-    training, relation = suspect.data.before_test, suspect.relation
-    steps = [
-        (other, reverse)
-        for other in training.links
-        if other != relation
-        for reverse in ((False,) if other.within_type else (False, True))
-    ]
-    # Steps to another type first: where relations are many, most join the same two types.
-    firsts = sorted(
-        (step for step in steps if step[0].ends(step[1])[0] == relation.source_type),
-        key=lambda step: step[0].ends(step[1])[1] in relation.ends(),
-    )
-    paths = (
-        (first, last)
-        for first in firsts
-        for last in steps
-        if last[0].ends(last[1]) == (first[0].ends(first[1])[1], relation.target_type)
-    )
-
-    @cache
-    def matrix(other: Relation, reverse: bool) -> object:
-        return links_from(training, other, reverse)
-
-    for first, last in islice(paths, MOST_PATHS):
-        if share := suspect.given_away(matrix(*first), matrix(*last)):
+    evidence, relation = suspect.data.before_test, suspect.relation
+    along, *steps = steps_for(evidence, relation, ())
+    paths = paths_for([along, *(step for step in steps if step.kind == RELATION)])
+    matrices = StepMatrices(evidence)
+    for first, last in [path for path in paths if [step.kind for step in path] == [RELATION] * 2][:MOST_PATHS]:
+        if share := suspect.given_away(matrices.matrix(first, relation), matrices.matrix(last, relation)):
+            labels = suspect.labels
             yield (
-                f"Following '{suspect.labels[first[0]]}' and then '{suspect.labels[last[0]]}' names {share:.0%} of "
+                f"Following '{labels[first.relation]}' and then '{labels[last.relation]}' names {share:.0%} of "
                 f"the test links of '{suspect.label}' and little else. If '{suspect.label}' was made that way, "
                 f"its figures say nothing of real missing links."
             )

@@ -36,18 +36,18 @@ class SimpleSettings(Settings):
     confidence: Positive | None = None
 
 
-class Tuned(NamedTuple):
+class FittedMethod(NamedTuple):
     setting: Any
     weights: Floats
 
 
-def tune(method: Method, task: Task, relation: Relation, setting: Any = None) -> tuple[Tuned, Scorer | None]:
+def tune(method: Method, task: Task, relation: Relation, setting: Any = None) -> tuple[FittedMethod, Scorer | None]:
     """The choice with the best NDCG@20 on validation links, and its scorer on the training graph if one was made.
 
     A `setting` that is given stands. Past the largest targets, the usual one is taken.
     """
     choices = method.choices(task.data, relation) if setting is None else [setting]
-    fitted = (Tuned(choice, method.fit(task, relation, choice)) for choice in choices)
+    fitted = (FittedMethod(choice, method.fit(task, relation, choice)) for choice in choices)
     if (
         len(choices) == 1
         or not len(task.validation[relation])
@@ -56,7 +56,7 @@ def tune(method: Method, task: Task, relation: Relation, setting: Any = None) ->
         return next(fitted), None
     queries = validation_queries(task, relation, TUNING_SOURCES)
 
-    def quality(candidate: tuple[Tuned, Scorer]) -> float:
+    def quality(candidate: tuple[FittedMethod, Scorer]) -> float:
         totals = ranking_totals(queries, rank_answers(candidate[1], queries), queries.in_headline)
         return ranking_figures(totals)[MAIN_METRIC]
 
@@ -77,7 +77,7 @@ def fit(task: Task, config: TrainConfig, session: Session) -> "SimpleModel":
 @dataclass(frozen=True, eq=False)
 class SimpleModel(Model):
     name: str  # a key of `METHODS`
-    relations: Mapping[Relation, Tuned]
+    relations: Mapping[Relation, FittedMethod]
 
     @property
     def has_embeddings(self) -> bool:
@@ -93,7 +93,7 @@ class SimpleModel(Model):
         if not METHODS[self.name].by_target:
             return self
         relations = {
-            relation: Tuned(setting, np.pad(weights, ((0, 1), (0, 0)))[trained_rows[relation.target_type]])
+            relation: FittedMethod(setting, np.pad(weights, ((0, 1), (0, 0)))[trained_rows[relation.target_type]])
             for relation, (setting, weights) in self.relations.items()
         }
         return replace(self, relations=relations)
@@ -106,7 +106,7 @@ class SimpleModel(Model):
     @classmethod
     def from_state(cls, state: State) -> Model:
         relations = {
-            Relation(*triple): Tuned(setting, finite(Relation(*triple), state.arrays[f"weights.{at}"]))
+            Relation(*triple): FittedMethod(setting, finite(Relation(*triple), state.arrays[f"weights.{at}"]))
             for at, (triple, setting) in enumerate(state.settings["relations"])
         }
         return cls(state.settings["method"], relations)

@@ -27,7 +27,7 @@ FANOUT = 32
 TypedPairs = Mapping[tuple[str, str], Pairs]
 
 
-class Step(NamedTuple):
+class TrainingStep(NamedTuple):
     graph: Any
     inputs: FeatureDict
     links: TypedPairs  # in random order, as rows of the graph's destinations
@@ -43,11 +43,11 @@ class FoldSteps:
         if not any(hidden for _, hidden in self.folds):  # every period of the past brought only new nodes
             folds = random_folds(task, task.targets, MASKED_SHARE, seed, "encoder")
             self.folds = [(schema.graph(fold.data), _by_types(fold.hidden)) for fold in folds]
-        self.validation = Step(schema.graph(task.data), inputs, _validation_links(task))
+        self.validation = TrainingStep(schema.graph(task.data), inputs, _validation_links(task))
 
-    def epoch(self, epoch: int) -> Iterator[Step]:
+    def epoch(self, epoch: int) -> Iterator[TrainingStep]:
         rng = seeded(self.seed, "encoder", epoch)
-        return (Step(graph, self.inputs, _some(hidden, rng)) for graph, hidden in self.folds)
+        return (TrainingStep(graph, self.inputs, _some(hidden, rng)) for graph, hidden in self.folds)
 
 
 class BlockSteps:
@@ -61,15 +61,15 @@ class BlockSteps:
         self.batch_size = max(int(min(STEP_LINKS, MASKED_SHARE * len(self.pairs)) / group.size), 1)
         self.validation = self._around(_validation_links(task))
 
-    def epoch(self, epoch: int) -> Iterator[Step]:
+    def epoch(self, epoch: int) -> Iterator[TrainingStep]:
         group, count = self.group, BLOCK_STEPS * self.batch_size * self.group.size
         links = seeded(self.seed, "links", epoch).integers(len(self.pairs), size=count)[group.rank :: group.size]
         sampler = LinkSampler(self.pairs, self.revealing, [FANOUT], 0, seeded(self.seed, "batches", epoch, group.rank))
         for batch in load_batches(self.graph, links.copy(), sampler, self.batch_size):
             yield self._step(batch.blocks[0], batch.inputs, self._by_types(batch.blocks[0], *batch.links))
 
-    def _step(self, block: Any, sources: Mapping[str, Ints], links: TypedPairs) -> Step:
-        return Step(block, {name: take_rows(self.inputs[name], rows) for name, rows in sources.items()}, links)
+    def _step(self, block: Any, sources: Mapping[str, Ints], links: TypedPairs) -> TrainingStep:
+        return TrainingStep(block, {name: take_rows(self.inputs[name], rows) for name, rows in sources.items()}, links)
 
     def _by_types(self, block: Any, source: Ints, target: Ints) -> TypedPairs:
         names = list(self.pairs.numbering.ranges)
@@ -81,7 +81,7 @@ class BlockSteps:
             for chosen in [(types == (left, right)).all(axis=1)]
         }
 
-    def _around(self, links: TypedPairs) -> Step:
+    def _around(self, links: TypedPairs) -> TrainingStep:
         ends: dict[str, list[Ints]] = defaultdict(list)
         for types, pairs in links.items():
             for name, rows in zip(types, pairs, strict=True):

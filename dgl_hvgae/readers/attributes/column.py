@@ -12,18 +12,18 @@ State = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Column:
+class AttributeColumn:
     table: Table
     name: str
     spelling: Spelling = field(default_factory=Spelling)
     options: Mapping[str, str] = field(default_factory=dict)
 
 
-class Encoder(NamedTuple):
+class AttributeEncoder(NamedTuple):
     """`encode(column, state)` gives the features and the state, which it fits when it is given none.
 
     A row of zeros always means that nothing is known.
     """
 
-    encode: Callable[[Column, State | None], tuple[Features, State]]
+    encode: Callable[[AttributeColumn, State | None], tuple[Features, State]]
     options: tuple[str, ...] = ()

@@ -10,18 +10,18 @@ import scipy.sparse as sp
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Features
 from dgl_hvgae.readers.attributes import numeric, sentences, tokens
-from dgl_hvgae.readers.attributes.column import Column, Encoder
+from dgl_hvgae.readers.attributes.column import AttributeColumn, AttributeEncoder
 from dgl_hvgae.readers.table import Table, counted
 from dgl_hvgae.readers.values import Spelling
 
 ENCODERS = {
-    "number": Encoder(numeric.encode_number),
-    "date": Encoder(numeric.encode_date),
-    "vector": Encoder(numeric.encode_vector, ("file",)),
-    "category": Encoder(tokens.encode_category),
-    "list": Encoder(tokens.encode_list, ("separator",)),
-    "text": Encoder(tokens.encode_text),
-    "sentences": Encoder(sentences.encode_sentences, ("model",)),
+    "number": AttributeEncoder(numeric.encode_number),
+    "date": AttributeEncoder(numeric.encode_date),
+    "vector": AttributeEncoder(numeric.encode_vector, ("file",)),
+    "category": AttributeEncoder(tokens.encode_category),
+    "list": AttributeEncoder(tokens.encode_list, ("separator",)),
+    "text": AttributeEncoder(tokens.encode_text),
+    "sentences": AttributeEncoder(sentences.encode_sentences, ("model",)),
 }
 ENCODING_VERSION = 1
 DENSE_SHARE = 0.2
@@ -56,7 +56,7 @@ def encode_attributes(
     """With `saved`, an earlier result's `encoding` for the same attributes, nothing is fitted."""
     blocks, columns, gaps = [], [], []
     for position, attribute in enumerate(attributes):
-        column = Column(table, attribute.column, spelling, attribute.options)
+        column = AttributeColumn(table, attribute.column, spelling, attribute.options)
         block, state = ENCODERS[attribute.kind].encode(column, saved["columns"][position]["state"] if saved else None)
         blocks.append(block)
         columns.append({"column": attribute.column, "kind": attribute.kind, "width": block.shape[1], "state": state})

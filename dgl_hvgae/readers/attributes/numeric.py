@@ -7,15 +7,15 @@ import pyarrow.compute as pc
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.readers import limits, values
-from dgl_hvgae.readers.attributes.column import Column, State
+from dgl_hvgae.readers.attributes.column import AttributeColumn, State
 from dgl_hvgae.readers.table import Table, counted
 
 
-def encode_number(column: Column, state: State | None) -> tuple[Floats, State]:
+def encode_number(column: AttributeColumn, state: State | None) -> tuple[Floats, State]:
     return _scaled(values.numbers(column.table, column.name, column.spelling), state)
 
 
-def encode_date(column: Column, state: State | None) -> tuple[Floats, State]:
+def encode_date(column: AttributeColumn, state: State | None) -> tuple[Floats, State]:
     return _scaled(values.moments(column.table, column.name, column.spelling), state)
 
 
@@ -32,7 +32,7 @@ def _scaled(numbers: Floats, state: State | None) -> tuple[Floats, State]:
     return np.stack([scaled, present] if state["marks_presence"] else [scaled], axis=1), state
 
 
-def encode_vector(column: Column, state: State | None) -> tuple[Floats, State]:
+def encode_vector(column: AttributeColumn, state: State | None) -> tuple[Floats, State]:
     table, name = column.table, column.name
     lists = table.column(name)
     if not values.is_list(lists):

@@ -7,13 +7,13 @@ import numpy as np
 from dgl_hvgae.errors import InputError, InstallError
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.readers import values
-from dgl_hvgae.readers.attributes.column import Column, State
+from dgl_hvgae.readers.attributes.column import AttributeColumn, State
 from dgl_hvgae.readers.table import as_mask, distinct
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def encode_sentences(column: Column, state: State | None) -> tuple[Floats, State]:
+def encode_sentences(column: AttributeColumn, state: State | None) -> tuple[Floats, State]:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.readers import values
-from dgl_hvgae.readers.attributes.column import Column, State
+from dgl_hvgae.readers.attributes.column import AttributeColumn, State
 from dgl_hvgae.readers.table import TEXT, Table, distinct
 
 VOCABULARY = 10_000
@@ -16,24 +16,24 @@ DEFAULT_SEPARATOR = "|"
 UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\pM*)"
 
 
-def encode_category(column: Column, state: State | None) -> tuple[sp.csr_matrix, State]:
+def encode_category(column: AttributeColumn, state: State | None) -> tuple[sp.csr_matrix, State]:
     return _encode_items(column, None, state)
 
 
-def encode_list(column: Column, state: State | None) -> tuple[sp.csr_matrix, State]:
+def encode_list(column: AttributeColumn, state: State | None) -> tuple[sp.csr_matrix, State]:
     separator = column.options.get("separator", (state or {}).get("separator", DEFAULT_SEPARATOR))
     features, state = _encode_items(column, separator, state)
     return features, {**state, "separator": separator}
 
 
-def _encode_items(column: Column, separator: str | None, state: State | None) -> tuple[sp.csr_matrix, State]:
+def _encode_items(column: AttributeColumn, separator: str | None, state: State | None) -> tuple[sp.csr_matrix, State]:
     items, rows = values.items(column.table, column.name, separator)
     present = values.present_text(Table(pa.table({"item": items}), column.table.label), "item", column.spelling)
     counts, vocabulary = _count(_folded(present), rows, len(column.table), state, least_rows=1)
     return _unit_rows(counts.sign()), {"vocabulary": vocabulary}
 
 
-def encode_text(column: Column, state: State | None) -> tuple[sp.csr_matrix, State]:
+def encode_text(column: AttributeColumn, state: State | None) -> tuple[sp.csr_matrix, State]:
     """TF-IDF, with logarithmic counts, over the words that two or more nodes use."""
     text = _folded(values.present_text(column.table, column.name, column.spelling))
     spaced = pc.replace_substring_regex(pc.replace_substring_regex(text, UNSPACED, r" \1 "), r"[^\pL\pN\pM]+", " ")
