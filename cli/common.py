@@ -125,7 +125,7 @@ def training_data(
 
 
 def open_predictor(run: Path, newer: str | None) -> "Predictor":
-    from dgl_hvgae.api.loading import load_model
+    from dgl_hvgae.api.trained import load_model
 
     trained = load_model(run)
     if newer is None:

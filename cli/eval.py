@@ -51,7 +51,7 @@ def command(run: Path, as_json: bool, **options: Any) -> None:
 
     Each test link is ranked against all candidates, by a model that has seen no test link.
     """
-    from dgl_hvgae.api.loading import load_model
+    from dgl_hvgae.api.trained import load_model
 
     evaluation = load_model(run).evaluate(**options)
     if as_json:

@@ -28,7 +28,7 @@ def command(run: Path, output: Path) -> None:
         raise click.BadParameter("the name must end in .html.", param_hint="--output")
     check_output_file(output)
 
-    from dgl_hvgae.api.loading import load_model
+    from dgl_hvgae.api.trained import load_model
     from dgl_hvgae.reports import write_report
 
     write_report(load_model(run), output)

@@ -8,6 +8,7 @@ from typing import Any
 
 from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.errors import InputError
+from dgl_hvgae.inputs import record_input
 from dgl_hvgae.registry import checked_entry
 
 MOST_BYTES = 1 << 20
@@ -22,6 +23,7 @@ def train_config(file: Path | None, options: Sequence[str], overrides: dict[str,
 
 
 def _read(file: Path) -> dict[str, Any]:
+    record_input(file)
     if file.stat().st_size > MOST_BYTES:
         raise InputError(f"{file}: a configuration has at most {MOST_BYTES:,} bytes. Check the path.")
     document = _parse(file.read_bytes(), str(file)) or {}

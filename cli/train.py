@@ -14,6 +14,12 @@ from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.settings import train_config
 
+FACTS = {
+    "evidence": "Its kinds of evidence are: {evidence}.",
+    "best_epoch": "Epoch {best_epoch} of {epochs} did best on the validation links, and was kept.",
+    "decoder": "The decoder is {decoder}.",
+    **{name: f"The {name} is {{{name}:g}}." for name in ("beta", "penalty", "confidence")},
+}
 EXAMPLES = common.examples(
     "hvgae train example -o run",
     "hvgae train edges.csv -o run --target likes --model hetsann --option learning_rate=0.01",
@@ -92,11 +98,12 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
         about = {"run": str(output), "model": config.model, "seed": config.seed, "seconds": seconds}
         common.print_json({**evaluation.to_dict(), **about, "training": trained.facts})
         return
-    facts = ", ".join(f"{name.replace('_', ' ')} {_short(value)}" for name, value in trained.facts.items())
-    click.echo(printable(f"Trained {config.model} in {seconds:.1f} s" + (f" ({facts})." if facts else ".")))
+    click.echo(printable(f"Trained {config.model} in {seconds:.1f} s.{_in_words(trained.facts)}"))
     click.echo(f"\n{evaluation}\n")
     click.echo(printable(f"Wrote {output}. `hvgae eval {output}` compares it with simple baselines."))
 
 
-def _short(value: float | str) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def _in_words(facts: dict[str, Any]) -> str:
+    """What training chose, for the facts that a user may act on. --json has them all."""
+    sentences = (sentence.format(**facts) for name, sentence in FACTS.items() if name in facts)
+    return "".join(f" {sentence}" for sentence in sentences)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.comparing import compare
-    from dgl_hvgae.api.loading import load_dataset, load_model, save_dataset
-    from dgl_hvgae.api.trained import TrainedModel
+    from dgl_hvgae.api.loading import load_dataset, save_dataset
+    from dgl_hvgae.api.trained import TrainedModel, load_model
     from dgl_hvgae.api.training import fit
     from dgl_hvgae.config import SplitConfig
     from dgl_hvgae.errors import HvgaeError, HvgaeWarning
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dgl_hvgae.graph.dataset import Dataset
     from dgl_hvgae.graph.split import split_dataset
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Dataset": "graph.dataset",
@@ -33,7 +33,7 @@ _HOMES = {
     "cross_validation_splits": "graph.cross_validation",
     "fit": "api.training",
     "load_dataset": "api.loading",
-    "load_model": "api.loading",
+    "load_model": "api.trained",
     "save_dataset": "api.loading",
     "split_dataset": "graph.split",
 }

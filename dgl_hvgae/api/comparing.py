@@ -4,8 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dgl_hvgae.api.loading import load_model
-from dgl_hvgae.api.trained import TrainedModel
+from dgl_hvgae.api.trained import TrainedModel, load_model
 from dgl_hvgae.choices import MOST_RANKED_SOURCES
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.comparison import ComparedRun, compare_runs

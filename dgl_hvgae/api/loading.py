@@ -1,21 +1,16 @@
-"""Datasets and runs, from wherever they are."""
+"""Datasets, from wherever they are. Nothing here imports torch."""
 
 import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dgl_hvgae.config import check_choice
 from dgl_hvgae.errors import HvgaeWarning
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.split import split_dataset
-from dgl_hvgae.registry import PARTS, checked_entry
 from dgl_hvgae.storage.atomic import PathLike
 from dgl_hvgae.storage.dataset import decode_dataset, encode_dataset
 from dgl_hvgae.storage.folder import claimed, is_stored, read_folder
-
-if TYPE_CHECKING:
-    from dgl_hvgae.api.trained import TrainedModel
 
 
 def load_dataset(source: Any, like: Dataset | None = None) -> Dataset:
@@ -44,19 +39,3 @@ def save_dataset(data: Dataset, path: PathLike, force: bool = False) -> None:
     """Write the folder that `hvgae preprocess` writes. A dataset that is not split yet gets the default split."""
     with claimed(path, "dataset", force) as publish:
         publish(encode_dataset(split_dataset(data)))
-
-
-def load_model(path: PathLike, **parts: Any) -> "TrainedModel":
-    """Open a run. Raises StorageError if it is damaged or of a newer format.
-
-    A run holds no code. One that was trained with a custom `encoder`, `decoder` or `prior` needs them again as `parts`.
-    """
-    from dgl_hvgae.api.trained import TrainedModel
-    from dgl_hvgae.storage.run import decode_run
-
-    run = decode_run(read_folder(path, ("run",)))
-    for name in parts:
-        check_choice("argument", name, PARTS)
-    entry = checked_entry(run.config, parts)
-    model = entry.load_model().from_state(run.state, **{**entry.load_parts(), **parts})
-    return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration)

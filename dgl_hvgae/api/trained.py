@@ -7,13 +7,14 @@ from dgl_hvgae.api.fitted import Fitted
 from dgl_hvgae.api.loading import load_dataset
 from dgl_hvgae.api.predictor import Predictor
 from dgl_hvgae.calibration.probabilities import Calibration
-from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.base import Model
+from dgl_hvgae.registry import PARTS, checked_entry
 from dgl_hvgae.storage.atomic import PathLike
-from dgl_hvgae.storage.folder import Files, claimed
-from dgl_hvgae.storage.run import Run, encode_run
+from dgl_hvgae.storage.folder import Files, claimed, read_folder
+from dgl_hvgae.storage.run import Run, decode_run, encode_run
 
 if TYPE_CHECKING:
     from dgl_hvgae.evaluation import Evaluation
@@ -85,3 +86,16 @@ class TrainedModel(Predictor):
 
     def __repr__(self) -> str:
         return f"TrainedModel({self.config.model!r}, {self.data!r})"
+
+
+def load_model(path: PathLike, **parts: Any) -> TrainedModel:
+    """Open a run. Raises StorageError if it is damaged or of a newer format.
+
+    A run holds no code. One that was trained with a custom `encoder`, `decoder` or `prior` needs them again as `parts`.
+    """
+    run = decode_run(read_folder(path, ("run",)))
+    for name in parts:
+        check_choice("argument", name, PARTS)
+    entry = checked_entry(run.config, parts)
+    model = entry.load_model().from_state(run.state, **{**entry.load_parts(), **parts})
+    return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dgl_hvgae.api.loading import load_dataset, load_model
-from dgl_hvgae.api.trained import TrainedModel
+from dgl_hvgae.api.loading import load_dataset
+from dgl_hvgae.api.trained import TrainedModel, load_model
 from dgl_hvgae.config import DEFAULT_MODEL, SplitConfig, TrainConfig, with_options
 from dgl_hvgae.errors import HvgaeWarning, StorageError
 from dgl_hvgae.graph.dataset import Dataset

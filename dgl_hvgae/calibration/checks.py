@@ -52,8 +52,8 @@ def chances_of_test_links(held: HeldOut, scorer: Scorer, calibration: Calibratio
 def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top: TopK, label: str) -> dict[str, Any]:
     """Test links promised and found in the top 20 of every source, those with none to find included."""
     relation = top.queries.relation
-    answered = held.sources(relation)
-    idle = np.setdiff1d(np.concatenate(source_groups(held, relation)), answered)
+    answered, groups = held.sources(relation), source_groups(held, relation)
+    idle = np.setdiff1d(np.concatenate(groups), answered)
     lists = [(top, len(answered))]
     if len(idle):
         others = TopK(held.queries(relation, held.sample(relation, idle, max(held.most_sources // 4, 1))))
@@ -64,7 +64,14 @@ def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top:
     weight = np.concatenate([np.full(part.best.size, count / len(part.best)) for part, count in lists])
     # The curve was fitted on fewer links than check it, and their luck is chance too.
     noise = 1 + len(held.links(relation)) / max(len(held.data.held_out(relation, Part.VALIDATION)), 1)
-    bins = _bands(chance[chance > 0], is_hit[chance > 0], weight[chance > 0], noise)
+    # New sources have a curve of their own, and may be so many that they would hide the others' failure.
+    is_new = np.concatenate([np.isin(part.queries.nodes, groups[1]).repeat(CONTEXT_K) for part, _ in lists])
+    bins = [
+        {**band, "new_sources": of_new}
+        for of_new in (False, True)
+        for chosen in [(chance > 0) & (is_new == of_new)]
+        for band in _bands(chance[chosen], is_hit[chosen], weight[chosen], noise)
+    ]
     return {
         "promised": float(weight @ chance),
         "found": float(weight @ (is_hit & (chance > 0))),
@@ -97,7 +104,8 @@ def _failures(label: str, bands: list[dict[str, Any]]) -> list[str]:
     if not bands:
         return []
     clauses = "; ".join(
-        f"pairs given {_percent(band['promised'])} became links {_percent(band['found'])} of the time"
+        f"pairs {'of new sources ' * band['new_sources']}given {_percent(band['promised'])} became links "
+        f"{_percent(band['found'])} of the time"
         for band in reversed(bands)
     )
     return [f"The probabilities of '{label}' failed their check on the test links: {clauses}."]

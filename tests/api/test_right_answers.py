@@ -1,6 +1,5 @@
 """Questions on which a model can look right and be wrong, each checked against what is true."""
 
-import pickle
 import warnings
 from pathlib import Path
 
@@ -107,10 +106,6 @@ def test_a_short_list_heads_every_longer_one_with_the_probabilities_of_its_pairs
         head = longest[longest["rank"] <= k].reset_index(drop=True)
         pd.testing.assert_frame_equal(skewed.predict(top_k=k, **ids), head, rtol=1e-3, atol=1e-5)
     assert skewed.predict_pairs(None, longest).probability.to_numpy() == pytest.approx(longest.probability, rel=1e-3)
-
-
-def test_a_model_survives_pickling(skewed):
-    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(skewed)).predict(), skewed.predict())
 
 
 def test_a_given_split_stays_as_given_and_is_asked_from_both_ends():

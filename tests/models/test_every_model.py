@@ -1,5 +1,6 @@
 """What must hold for every registered model. A new one is tested from the moment that it is registered."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +49,11 @@ def test_a_reloaded_run_gives_the_same_scores_and_figures(trained, tmp_path):
     loaded = hv.load_model(tmp_path / "run")
     pd.testing.assert_frame_equal(loaded.predict(), trained.predict(), check_exact=True)
     assert figures(loaded) == figures(trained)
+
+
+def test_a_pickled_model_gives_the_same_answers(trained):
+    expected = trained.predict()
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(trained)).predict(), expected, check_exact=True)
 
 
 def test_a_pairs_score_does_not_depend_on_how_it_is_asked_for(trained):

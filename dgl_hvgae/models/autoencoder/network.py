@@ -17,12 +17,18 @@ from dgl_hvgae.nn.hgcn import Activation
 from dgl_hvgae.nn.messages import MessageSchema
 
 UNIT_LENGTH = 1.8  # of an embedding under the activation "unit" (Ahn and Kim, 2021)
+
+
+def _fixed_length(values: torch.Tensor) -> torch.Tensor:
+    return UNIT_LENGTH * functional.normalize(values, dim=-1)
+
+
 ACTIVATIONS: dict[str, Activation] = {
     "none": None,
     "relu": torch.relu_,
     "elu": functional.elu,
     "tanh": torch.tanh,
-    "unit": lambda values: UNIT_LENGTH * functional.normalize(values, dim=-1),
+    "unit": _fixed_length,
 }
 
 
