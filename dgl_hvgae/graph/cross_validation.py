@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 
@@ -21,6 +21,30 @@ MOST_FOLDS = 100
 MOST_TESTED_BY_TIME = 0.5  # the share of dated links in all test periods, so that the first fold has a past
 
 
+@dataclass(frozen=True)
+class SplitPlan:
+    """The splits that a study asks for. What is left out follows the data's stored split, or else the default one."""
+
+    folds: int | None = None  # None for a single split
+    targets: str | Sequence[RelationLike] = ()
+    split: str | SplitConfig | None = None  # a kind, or all settings
+
+    @property
+    def is_default(self) -> bool:
+        return self.folds is None and not self.targets and self.split is None
+
+    def splits(self, data: Dataset, seed: int) -> list[Dataset]:
+        """The splits of one repeat. `seed` is added to the settings' seed, except for a stored single split."""
+        config = data.split.config if data.split else SplitConfig()
+        if self.split is not None:
+            config = self.split if isinstance(self.split, SplitConfig) else replace(config, kind=self.split)
+        if self.folds is not None or data.split is None or config != data.split.config:
+            config = replace(config, seed=config.seed + seed)
+        if self.folds is None:
+            return [split_dataset(data, config, _listed(self.targets))]
+        return cross_validation_splits(data, self.folds, config, self.targets)
+
+
 def cross_validation_splits(
     data: Dataset, folds: int, config: SplitConfig | None = None, targets: str | Sequence[RelationLike] = ()
 ) -> list[Dataset]:
@@ -32,7 +56,7 @@ def cross_validation_splits(
     """
     if not isinstance(folds, Integral) or not 2 <= folds <= MOST_FOLDS:
         raise InputError(f"folds must be a whole number from 2 to {MOST_FOLDS}; got {folds!r}.")
-    named = [targets] if isinstance(targets, str | Relation) else targets
+    named = _listed(targets)
     single = split_dataset(data, config, named).split
     assert single is not None
     if single.config.kind == "given":
@@ -54,6 +78,10 @@ def cross_validation_splits(
         left_out = ", ".join(f"'{labels[target]}'" for target in single.targets if target not in chosen)
         warnings.warn(f"Too few links for {folds} folds, and so not tested: {left_out}.", HvgaeWarning, stacklevel=2)
     return [replace(data, split=split) for split in splits]
+
+
+def _listed(targets: str | Sequence[RelationLike]) -> Sequence[RelationLike]:
+    return [targets] if isinstance(targets, str | Relation) else targets
 
 
 def _draw_folds(data: Dataset, single: Split, chosen: Sequence[Relation], folds: int) -> list[Split]:
