@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from dgl_hvgae.config import SPLIT_KINDS
 from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.settings import train_config
@@ -19,6 +20,7 @@ protocol_option = click.option(
 )
 EXAMPLES = common.examples(
     "hvgae benchmark --dataset example --model gvae --model spectral --runs 3",
+    "hvgae benchmark --dataset links.csv --model ease --model evidence --folds 5",
     "hvgae benchmark --protocol published",
 )
 
@@ -47,8 +49,24 @@ EXAMPLES = common.examples(
 )
 @protocol_option
 @click.option(
-    "--runs", type=int, help="Seeds for each model; under strict, splits too.  [default: 5, or 15 under published]"
+    "--runs",
+    type=int,
+    help="Seeds for each model; under strict, splits too.  [default: 5, 15 under published, 1 with --folds]",
 )
+@click.option(
+    "--folds",
+    type=int,
+    metavar="K",
+    help="Cross-validate: test every link once or, where links are dated, K periods in turn.",
+)
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="REL",
+    help="A relation to test; repeat it for more.  [default: as in `train`]",
+)
+@click.option("--split", type=click.Choice(SPLIT_KINDS), help="How links are held out.  [default: as in `train`]")
 @click.option(
     "--noise",
     type=float,

@@ -1,4 +1,4 @@
-"""Models × datasets × seeds."""
+"""Models × datasets × seeds × folds."""
 
 import os
 import time
@@ -16,11 +16,14 @@ from dgl_hvgae.benchmark.noise import noisy_training
 from dgl_hvgae.benchmark.protocols import Protocol, protocol_named
 from dgl_hvgae.benchmark.published import DEFAULT_DATASETS, default_models, model_config, published_table
 from dgl_hvgae.benchmark.results import FIGURES, Results, summary_row
-from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.config import SplitConfig, TrainConfig
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation import evaluate
+from dgl_hvgae.graph.cross_validation import SplitPlan
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.schema import RelationLike
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.inputs import protecting_inputs
 from dgl_hvgae.registry import model_entry
 from dgl_hvgae.storage.atomic import PathLike
 from dgl_hvgae.storage.checkpoint import job_of
@@ -36,9 +39,8 @@ class Cell:
     noise: float
     published: Mapping[str, Any]
 
-    def run(self, seed: int, cache: ResultCache, force: bool) -> tuple[dict[str, Any], bool]:
-        """A seed's figures, and whether the cache had them."""
-        data = self.protocol.split(self.data, seed)
+    def run(self, data: Dataset, seed: int, cache: ResultCache, force: bool) -> tuple[dict[str, Any], bool]:
+        """A seed's figures on one split of the data, and whether the cache had them."""
         config = self.how if isinstance(self.how, TrainConfig) else TrainConfig(f"function {self.model}")
         job: dict[str, Any] = {"protocol": self.protocol.name, "noise": self.noise, "code": self._code}
         job.update(job_of(data, replace(config, seed=seed)))
@@ -59,7 +61,9 @@ class Cell:
         task = replace(Task.of(data), data=noisy_training(data, self.noise, seed))
         started = time.perf_counter()
         if isinstance(self.how, TrainConfig):
-            scorer = fit_model(task, replace(self.how, seed=seed)).scorer(task.data)
+            # Under a split by time, the validation period is evidence for the test period, as it is in `eval`.
+            evidence = task.data if self.noise else data.before_test
+            scorer = fit_model(task, replace(self.how, seed=seed)).scorer(evidence)
         else:
             scorer = user_scorer(self.model, self.how, task, seed)
         seconds = time.perf_counter() - started
@@ -73,12 +77,16 @@ def _headline(figures: Mapping[str, Any]) -> dict[str, Any]:
     return {name: figures[name] for name in (*FIGURES, "test_links")}
 
 
+@protecting_inputs()
 def benchmark(
     datasets: str | Sequence[Any] | Mapping[str, Any] = DEFAULT_DATASETS,
     models: str | Sequence[str] | Mapping[str, str | TrainConfig | UserModel] = (),
     *,
     protocol: str = "strict",
     runs: int | None = None,
+    folds: int | None = None,
+    targets: str | Sequence[RelationLike] = (),
+    split: str | SplitConfig | None = None,
     noise: Sequence[float] = (0.0,),
     output: PathLike | None = None,
     force: bool = False,
@@ -91,27 +99,41 @@ def benchmark(
     label to a name, a `TrainConfig` or a function `(task, seed)`; the default is the dataset's published models and
     ours. `noise` lists shares of training links to replace with random ones. The folder `output` gets the tables and
     each finished run, which a later call reuses unless `force` is set or the code has changed.
+
+    With `folds`, each seed is a whole cross-validation, and `runs` defaults to 1. `targets` and `split`, a kind or a
+    `SplitConfig`, are as in `fit`.
     """
-    rules = protocol_named(protocol)
+    rules, plan = protocol_named(protocol), SplitPlan(folds, targets, split)
+    if rules.leaks and not plan.is_default:
+        raise InputError("The published protocol has a fixed split. Folds, targets and a kind of split need strict.")
+    if folds:
+        rules = replace(rules, runs=1, label=f"{rules.label} Means and deviations are over {folds} folds.")
     runs = rules.runs if runs is None else runs
     if runs < 1:
         raise InputError(f"runs must be 1 or more; got {runs}.")
     if not (noise and all(0 <= share < 1 for share in noise)):
         raise InputError(f"Each share of noise must be at least 0 and below 1; got {list(noise)}.")
     cells = _cells(rules, _labelled(datasets), _labelled(models), list(dict.fromkeys(map(float, noise))))
+    if not plan.is_default:
+        for data in {cell.dataset: cell.data for cell in cells}.values():
+            plan.splits(data, 0)  # so that a dataset that does not suit the plan is refused before the first run
     cache = ResultCache(None if output is None else Path(output))
 
     rows, reused = [], 0
-    with tqdm(total=len(cells) * runs, unit="run", leave=False, disable=not progress) as bar:
+    with tqdm(total=len(cells) * runs * (folds or 1), unit="run", leave=False, disable=not progress) as bar:
         for cell in cells:
             bar.set_description(f"{cell.dataset}, {cell.model}")
             measured = []
             for seed in range(runs):
-                figures, was_there = cell.run(seed, cache, force)
-                reused += was_there
-                measured.append(figures)
-                bar.update()
-            rows.append(summary_row(cell.dataset, cell.model, cell.noise, measured, cell.published))
+                for data in [rules.split(cell.data, seed)] if plan.is_default else plan.splits(cell.data, seed):
+                    # A copy, so that the graphs that it caches are freed before the next fold.
+                    figures, was_there = cell.run(replace(data), seed, cache, force)
+                    reused += was_there
+                    measured.append(figures)
+                    bar.update()
+            row = summary_row(cell.dataset, cell.model, cell.noise, measured, cell.published if plan.is_default else {})
+            tested = sum(figures["test_links"] for figures in measured[: folds or 1])
+            rows.append({**row, "test_links": tested, "folds": folds})
     results = Results(rules, rows, reused)
     if output is not None:
         results.save(output)
