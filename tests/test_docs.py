@@ -20,6 +20,7 @@ RUNNABLE = (
     "extending.md",
     "probabilities.md",
     "reasons.md",
+    "studies.md",
 )
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -22,7 +22,7 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation, relation_labels
 from dgl_hvgae.scoring.metrics import MAIN_METRIC, RANKING_METRICS
-from dgl_hvgae.scoring.queries import HeldOut
+from dgl_hvgae.scoring.queries import HeldOut, Queries
 from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer
 
@@ -57,7 +57,7 @@ def compare_runs(
         directions = (False, True) if both_ends and held.data.links[relation].directed else (False,)
         queries = [held.queries(relation, reverse=reverse) for reverse in directions]
         pairs, label = PairTest(negatives, relation, [NEGATIVES]), labels[relation]
-        query_counts[label] = sum(len(np.unique(each.query[each.in_headline])) for each in queries)
+        query_counts[label] = sum(_independent_nodes(held, each) for each in queries)
         cards[label] = {
             name: Scorecard(
                 summarise(held, [(each, rank_answers(scorer, each)) for each in queries]),
@@ -102,6 +102,13 @@ def _shared_test_side(datasets: Sequence[Dataset], targets: tuple[Relation, ...]
     return held
 
 
+def _independent_nodes(held: HeldOut, queries: Queries) -> int:
+    """How many nodes the figures rest on. A cold start may hold out fewer answers than there are queries."""
+    is_cold = held.split.config.kind in ("cold-source", "cold-target")
+    ends = (queries.query, queries.answer) if is_cold else (queries.query,)
+    return min(len(np.unique(end[queries.in_headline])) for end in ends)
+
+
 def _side_by_side(cards: Mapping[str, Scorecard], queries: int) -> dict[str, Any]:
     """The runs from best to worst, and the lead of each over every later one."""
     names = sorted(cards, key=lambda name: -cards[name].ranking.figures[MAIN_METRIC])
@@ -142,7 +149,7 @@ def _verdict(together: Mapping[str, Any], relations: Mapping[str, Mapping[str, A
             ours, theirs = (found["runs"][name][MAIN_METRIC] for name in (run, other))
             unclear = f"there is no clear difference between '{run}' and '{other}'"
             outcome = f"'{run}' beats '{other}'" if pair[MAIN_METRIC]["clear"] else unclear
-            reason = ", from too few sources to tell" if found["queries"] < FEWEST_QUERIES else ""
+            reason = ", from too few nodes to tell" if found["queries"] < FEWEST_QUERIES else ""
             yield f"{place}, {outcome}: {MAIN_METRIC.upper()} is {ours:.3f} against {theirs:.3f}{reason}."
 
 

@@ -69,7 +69,7 @@ def test_a_few_sources_decide_nothing():
     data = hv.split_dataset(dataset({"user": 1, "item": 90}, {LIKES: random_pairs(1, 90, 40)}))
     found = compare_runs({"a": random_run(data, 0), "b": random_run(data, 1)})
     assert found.overall["differences"][0]["mrr"]["difference"] != 0
-    assert "no clear difference" in found.verdict[0] and "too few sources" in found.verdict[0]
+    assert "no clear difference" in found.verdict[0] and "too few nodes" in found.verdict[0]
 
 
 def test_overlapping_targets_are_compared_on_the_shared_ones(models):

@@ -99,6 +99,17 @@ def test_a_model_without_embeddings_says_so():
         hv.fit(planted(), "popularity").evaluate(labels=table(GROUPS))
 
 
+def test_labels_that_supervised_a_run_do_not_count(tmp_path):
+    labels = table(np.random.default_rng(0).integers(2, size=120))
+    hv.fit(planted(), "h-gvae", targets="likes", epochs=2, labels=labels[:80]).save(tmp_path / "run")
+    model, options = hv.load_model(tmp_path / "run"), {"baselines": False, "audit": False}
+    found, unseen = (model.evaluate(labels=given, **options) for given in (labels, labels[80:]))
+    assert found.labels["types"]["user"] == {**unseen.labels["types"]["user"], "supervised": 80}
+    assert "40 nodes in 2 classes; 80 more supervised training" in repr(found)
+    with pytest.raises(InputError, match="80 of them supervised this run"):
+        model.evaluate(labels=labels[:80])
+
+
 def test_the_command(hvgae, planted_run):
     table(GROUPS[:90], "item").to_csv("classes.csv", index=False)
     line = "eval --no-baselines --no-audit --labels classes.csv"
