@@ -16,7 +16,7 @@ from dgl_hvgae.evaluation.protocol import is_triples
 from dgl_hvgae.evaluation.ranking import Ranking, summarise
 from dgl_hvgae.evaluation.result import Comparison
 from dgl_hvgae.evaluation.scorecard import Scorecard, overall
-from dgl_hvgae.evaluation.verdict import MOST_SENTENCES
+from dgl_hvgae.evaluation.verdict import MOST_SENTENCES, SMALLEST_GAP
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
@@ -29,7 +29,6 @@ from dgl_hvgae.scoring.scorer import Scorer
 NEGATIVES = "degree"
 CONFIDENCE = 0.95
 FEWEST_QUERIES = 10  # a bootstrap of fewer makes chance look certain
-SMALLEST_GAP = 0.001  # the last digit that is shown
 TINY = 1e-12
 
 

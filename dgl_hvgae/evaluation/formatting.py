@@ -110,7 +110,10 @@ def _left_out(figures: Fields) -> Iterator[str]:
 
 def _checks(figures: Fields) -> Iterator[str]:
     if (promises := figures.get("calibration")) and promises["bins"]:
-        bands = ", ".join(f"{row['promised']:.1%} → {row['found']:.1%}" for row in promises["bins"])
+        bands = ", ".join(
+            f"{row['promised']:.1%} → {row['found']:.1%}{' for new sources' * row['new_sources']}"
+            for row in promises["bins"]
+        )
         scaled = ", scaled up from the sample" if figures["ranked_sources"] < figures["sources"] else ""
         yield (
             f"The probabilities in every source's top 20 promised {promises['promised']:,.0f} links, and "

@@ -7,6 +7,7 @@ from dgl_hvgae.evaluation.ranking import Ranking, interval
 from dgl_hvgae.scoring.metrics import MAIN_METRIC
 
 MOST_SENTENCES = 6
+SMALLEST_GAP = 0.001  # the last digit that is shown
 
 
 def verdict(label: str, model: Ranking, baselines: Mapping[str, Ranking]) -> dict[str, Any]:
@@ -14,7 +15,8 @@ def verdict(label: str, model: Ranking, baselines: Mapping[str, Ranking]) -> dic
     title = max(baselines, key=lambda title: baselines[title].figures[MAIN_METRIC])
     ours, theirs = model.figures[MAIN_METRIC], baselines[title].figures[MAIN_METRIC]
     low, high = interval(model.draws(MAIN_METRIC) - baselines[title].draws(MAIN_METRIC)).tolist()
-    is_clear, metric = low > 0 or high < 0, f"the quality of the top 20 ({MAIN_METRIC.upper()}) is"
+    is_clear = (low > 0 or high < 0) and abs(ours - theirs) > SMALLEST_GAP
+    metric = f"the quality of the top 20 ({MAIN_METRIC.upper()}) is"
     if not is_clear:
         text = f"there is no clear difference between the model and the best baseline, {title}: {metric} "
         text += f"{ours:.3f} against {theirs:.3f}"
