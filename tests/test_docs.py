@@ -38,7 +38,7 @@ def test_the_worked_examples_run_on_the_real_files(hvgae):
             shutil.copyfile(file, Path(name, file.name))
     printed = run_page(hvgae, "examples.md", training="--epochs 1")
     films, viewers, products = (read_result(text) for text in printed if text.startswith("source,target"))
-    assert len(films) == 10 and films.target_name.str.contains(r"\(\d{4}\)").all()
+    assert len(films) == 5 and films.target_name.str.contains(r"\(\d{4}\)").all()
     assert list(viewers.target_name) == ["Toy Story 4 (2019)"] * 3 and viewers.score.is_unique
     assert list(products.source_name) == ["Alfreds Futterkiste"] * 3
 

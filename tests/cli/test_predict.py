@@ -23,7 +23,9 @@ def test_ids_come_out_as_they_went_in_and_read_back(hvgae, tmp_path):
     assert set(top.source) == {*ODD_IDS[:-3], "'=1+1", "'-2+3", "'@SUM(A1)"}
     for name in ("top.csv", "top.tsv", "top.csv.gz", "top.parquet", "top.xlsx"):
         hvgae(f"predict run --top-k 2 -o {name}")
-        pd.testing.assert_frame_equal(read_result(hvgae(f"predict run --pairs {name}").stdout), top, atol=1e-5)
+        pd.testing.assert_frame_equal(
+            read_result(hvgae(f"predict run --pairs {name}").stdout), top.assign(known=False), atol=1e-5
+        )
     assert set(pd.read_parquet(tmp_path / "top.parquet").source) == set(ODD_IDS)
     assert list(read_result(hvgae("predict run --top-k 1 --source -5 --source 007").stdout).source) == ["-5", "007"]
 

@@ -93,7 +93,11 @@ def test_weights_tell_strong_links_from_noise():
     weighted = dataset(sizes, {views: (viewer, viewed)}, weight=np.where(viewer % 6 == viewed % 6, 9.0, 1.0))
     weighted = replace(weighted, links={LIKES: likes, **weighted.links})
     plain = replace(weighted, links={LIKES: likes, views: replace(weighted.links[views], weight=None)})
-    assert figures(fit(weighted))["auc"] > figures(fit(plain))["auc"] + 0.05
+    splits = [SplitConfig(seed=seed) for seed in range(3)]  # one has only 30 test links
+    with_weights, without = (
+        np.mean([figures(fit(each, split=split))["auc"] for split in splits]) for each in (weighted, plain)
+    )
+    assert with_weights > without + 0.05
 
 
 def test_under_a_split_by_time_it_follows_what_is_in_fashion():
