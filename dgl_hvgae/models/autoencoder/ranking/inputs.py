@@ -10,9 +10,11 @@ from torch import nn
 from dgl_hvgae.graph.arrays import Ints, Mask
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.models.autoencoder.inputs import ColumnScale
+from dgl_hvgae.models.linear import leading_directions
 from dgl_hvgae.nn.csr import CSRIndex
 from dgl_hvgae.nn.features import FeatureDict, NodeFeatures, SparseFeatures, as_features, dropout
 
+PROJECTION_GAIN = 8.0  # so that the first steps of training do not wash the principal directions out
 START_STD = 0.03
 
 
@@ -44,8 +46,13 @@ class NodeInputs(nn.Module):
         )
 
     def fit(self, data: Dataset) -> None:
-        for name, scale in zip(self.described, self.scales, strict=True):
+        """Fit the attributes' scales. A projection that has to drop dimensions starts at the principal directions."""
+        for name, scale, projection in zip(self.described, self.scales, self.projections, strict=True):
             scale.fit(data.nodes[name].features)
+            if len(projection) > projection.shape[1] and len(data.nodes[name]):
+                scaled = scale.scaled(data.nodes[name].features, 1.0)
+                directions = leading_directions(scaled, projection.shape[1], np.ravel(scaled.mean(axis=0)))
+                projection.data.copy_(PROJECTION_GAIN * torch.from_numpy(directions))
 
     def attributes(self, data: Dataset) -> dict[str, NodeFeatures]:
         """The scaled attributes of the types that have some."""

@@ -29,6 +29,7 @@ KNOWLEDGE_GRAPH_RELATIONS = 8  # targets between the same two types
 WIDE_KNOWLEDGE_GRAPH = 50_000  # nodes
 KNOWLEDGE_GRAPH_BATCH = 256, 2048  # the relations' vectors need a few hundred steps, however small the graph
 MOST_HOPS = 3.5
+MOST_HOPS_WITH_ATTRIBUTES = 2.5  # more would drown what a node says about itself
 WIDTH_BY_NODES = ((500, 64), (150_000, 256), (600_000, 128), (math.inf, 64))
 
 
@@ -59,12 +60,12 @@ class RankingSettings(Settings):
     kl_weight: NonNegative = 0.02
     n3_weight: NonNegative = 0.0
     label_weight: NonNegative = 1.0
-    attribute_weight: NonNegative = 0.5
+    attribute_weight: NonNegative = 1.0
     # Training.
-    learning_rate: Positive = 0.015
+    learning_rate: Positive = 0.01
     relation_learning_rate: Positive = 0.075
     weight_decay: NonNegative = 1.0
-    dropout: Share = 0.0
+    dropout: Share = 0.2
     attention_dropout: Share = 0.0
     max_epochs: Count = 12
     patience: Count = 6
@@ -106,6 +107,7 @@ KNOWLEDGE_GRAPH: dict[str, Any] = {
     "candidates": 1024,
     "learning_rate": 0.03,
     "weight_decay": 0.0,
+    "dropout": 0.0,
     "epoch_share": 1.0,
 }
 
@@ -136,7 +138,7 @@ def resolve(defaults: RankingSettings, options: Mapping[str, Any], task: Task) -
     nodes = sum(map(len, task.data.nodes.values()))
     width = next(width for most, width in WIDTH_BY_NODES if nodes <= most)
     width *= 2 if is_knowledge_graph and nodes <= WIDE_KNOWLEDGE_GRAPH else 1
-    hops = _useful_hops(task) if settings.hops is None else settings.hops
+    hops = _useful_hops(task, settings.features) if settings.hops is None else settings.hops
     chosen: dict[str, Any] = {
         "decoder": "complex" if _needs_relations(task) else "inner-product",
         "width": width + -width % (2 * settings.num_heads),
@@ -158,9 +160,13 @@ def _needs_relations(task: Task) -> bool:
     return _most_parallel(task) > 1 or any(is_directed)
 
 
-def _useful_hops(task: Task) -> float:
+def _useful_hops(task: Task, use_attributes: bool) -> float:
     """The distance along the targets' links at which a typical node reaches `USEFUL_NEIGHBOURHOOD` others."""
     links = replace(task.data, links={relation: task.data.links[relation] for relation in task.targets})
     degrees = (links.degree(name) for name in task.data.nodes)
     branching = np.mean([np.log(degree[degree > 0].mean()) for degree in degrees if degree.any()] or [0.0])
-    return round(min(math.log(USEFUL_NEIGHBOURHOOD) / max(float(branching), 1e-6), MOST_HOPS), 2)
+    ends = (task.data.nodes[name] for relation in task.targets for name in relation.ends())
+    most = (
+        MOST_HOPS_WITH_ATTRIBUTES if use_attributes and any(nodes.features is not None for nodes in ends) else MOST_HOPS
+    )
+    return round(min(math.log(USEFUL_NEIGHBOURHOOD) / max(float(branching), 1e-6), most), 2)

@@ -27,7 +27,6 @@ from dgl_hvgae.training.loop import torch_seed
 from dgl_hvgae.training.process_group import ProcessGroup
 
 FEWEST_STEPS = 4  # in an epoch
-AFFORDABLE_SCORES = 1 << 21  # in a step
 WARM_UP_SHARE = 0.15  # of the epochs
 SAMPLED_NODES = 1024  # of each type, for a step's losses of labels and attributes
 
@@ -127,9 +126,8 @@ class Trainer:
         network, settings, batches = self.network, self.settings, queries.batches(chosen)
         assert settings.candidates
         # A small batch can afford more candidates. A custom decoder holds D numbers for each score, and cannot.
-        cells = {"auto": AFFORDABLE_SCORES * (settings.decoder != CUSTOM), "sampled": 0, "all-pairs": math.inf}[
-            self.config.loss
-        ]
+        affordable = 0 if settings.decoder == CUSTOM else settings.batch_size * settings.candidates
+        cells = {"auto": affordable, "sampled": 0, "all-pairs": math.inf}[self.config.loss]
         candidates = draw_candidates(batches, given.degrees, settings.candidates, cells, rng)
         step = Step(batches, candidates, _sampled(self.labels or {}, rng), self._some_attributes(rng))
         nodes = step.nodes(given.degrees)
