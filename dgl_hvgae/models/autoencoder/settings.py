@@ -17,7 +17,6 @@ from dgl_hvgae.config import (
 )
 
 Activation = Annotated[str, OneOf(("none", "relu", "elu", "tanh", "unit"), "activation")]
-Batching = Annotated[str, OneOf(("auto", "whole-graph", "mini-batch"))]
 Scaling = Annotated[str, OneOf(("shrink", "none", "l1", "l2", "standard"))]
 
 
@@ -37,7 +36,18 @@ class FitSettings(Settings):
 
 
 @dataclass(frozen=True)
-class AutoencoderSettings(FitSettings):
+class BatchSettings(Settings):
+    """Whether training takes the whole graph or mini-batches, and how large those are."""
+
+    batching: Annotated[str, OneOf(("auto", "whole-graph", "mini-batch"))] = "auto"
+    memory_gb: NonNegative = 0.0  # the most to plan for; 0 for all of the device's
+    batch_size: Count = 2048  # links in a step, over all processes
+    fanout: Count = 10  # neighbours sampled for each node, edge type and layer
+    epoch_batches: Count = 100  # the most steps between two validations
+
+
+@dataclass(frozen=True)
+class AutoencoderSettings(FitSettings, BatchSettings):
     """The network and the training of the published recipe."""
 
     layer: Annotated[str, OneOf(("gcn", "hgcn", "hetsann", "hetsann-bam"))] = "hgcn"
@@ -61,11 +71,6 @@ class AutoencoderSettings(FitSettings):
     k: Positive = 10.0
     alpha: Positive = 1e-17
     beta: Positive = 1e-15
-    batching: Batching = "auto"
-    memory_gb: NonNegative = 0.0  # the most to plan for; 0 for all of the device's
-    batch_size: Count = 2048  # links in a step, over all processes
-    fanout: Count = 10  # neighbours sampled for each node, edge type and layer
-    epoch_batches: Count = 100  # the most steps between two validations
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,12 +16,11 @@ from dgl_hvgae.config import (
     OneOf,
     Positive,
     SearchSpace,
-    Settings,
     Share,
     with_options,
 )
 from dgl_hvgae.graph.task import Task
-from dgl_hvgae.models.autoencoder.settings import Batching
+from dgl_hvgae.models.autoencoder.settings import BatchSettings
 
 CUSTOM = "custom"  # stands for a module that the user gave
 USEFUL_NEIGHBOURHOOD = 30  # nodes: fewer say too little about a node, and many more blur it
@@ -34,7 +33,7 @@ WIDTH_BY_NODES = ((500, 64), (150_000, 256), (600_000, 128), (math.inf, 64))
 
 
 @dataclass(frozen=True)
-class RankingSettings(Settings):
+class RankingSettings(BatchSettings):
     """A setting of None is chosen from the graph by `resolve`."""
 
     # The network.
@@ -71,11 +70,8 @@ class RankingSettings(Settings):
     patience: Count = 6
     epoch_share: Annotated[float, Bounds(above=0, at_most=1)] = 0.35  # of the queries, asked in one epoch
     refit: bool = True
-    batching: Batching = "auto"
-    memory_gb: NonNegative = 0.0  # the most to plan for; 0 for all of the device's
-    batch_size: Count = 4096  # queries in a step, over all processes
-    fanout: Count = 32  # neighbours sampled for each node, edge type and layer
-    epoch_batches: Count = 100  # the most steps between two validations
+    batch_size: Count = 4096  # in queries
+    fanout: Count = 32
 
     def __post_init__(self) -> None:
         super().__post_init__()
