@@ -25,8 +25,7 @@ from dgl_hvgae.models.autoencoder.settings import BatchSettings
 CUSTOM = "custom"  # stands for a module that the user gave
 USEFUL_NEIGHBOURHOOD = 30  # nodes: fewer say too little about a node, and many more blur it
 KNOWLEDGE_GRAPH_RELATIONS = 8  # targets between the same two types
-WIDE_KNOWLEDGE_GRAPH = 50_000  # nodes
-KNOWLEDGE_GRAPH_BATCH = 256, 2048  # the relations' vectors need a few hundred steps, however small the graph
+KNOWLEDGE_GRAPH_BATCH = 128, 2048  # the relations' vectors need a few hundred steps, however small the graph
 MOST_HOPS = 3.5
 MOST_HOPS_WITH_ATTRIBUTES = 2.5  # more would drown what a node says about itself
 WIDTH_BY_NODES = ((500, 64), (150_000, 256), (600_000, 128), (math.inf, 64))
@@ -97,14 +96,14 @@ PRESETS = {
 
 # With many relations between the same nodes, most of what there is to learn lies in the ids and the decoder.
 KNOWLEDGE_GRAPH: dict[str, Any] = {
-    "hops": 0.4,
+    "hops": 0.0,
     "normalize": False,
     "n3_weight": 0.05,
     "candidates": 1024,
     "learning_rate": 0.03,
     "weight_decay": 0.0,
     "dropout": 0.0,
-    "epoch_share": 1.0,
+    "epoch_share": 0.5,
 }
 
 SEARCH_SPACE: SearchSpace = {
@@ -129,11 +128,10 @@ def resolve(defaults: RankingSettings, options: Mapping[str, Any], task: Task) -
     )
     if is_knowledge_graph:
         links = sum(len(task.data.links[relation]) for relation in task.targets)
-        batch_size = int(np.clip(links // 32, *KNOWLEDGE_GRAPH_BATCH))
+        batch_size = int(np.clip(links // 64, *KNOWLEDGE_GRAPH_BATCH))
         settings = with_options(replace(defaults, **KNOWLEDGE_GRAPH, batch_size=batch_size), options)
     nodes = sum(map(len, task.data.nodes.values()))
     width = next(width for most, width in WIDTH_BY_NODES if nodes <= most)
-    width *= 2 if is_knowledge_graph and nodes <= WIDE_KNOWLEDGE_GRAPH else 1
     hops = _useful_hops(task, settings.features) if settings.hops is None else settings.hops
     chosen: dict[str, Any] = {
         "decoder": "complex" if _needs_relations(task) else "inner-product",

@@ -38,7 +38,7 @@ class Optimizers:
         settings = network.settings
         modules = [] if settings.decoder == CUSTOM else [network.decoder.interaction]
         if not settings.normalize:
-            modules += [network.decoder] + [network.encoder] * (settings.layer != CUSTOM)
+            modules += [network.decoder]
         of_relations = {weight for module in modules for weight in module.parameters()}
         self.parameters = [weight for weight in network.parameters() if weight.requires_grad and weight.numel()]
         decay: dict[torch.Tensor, float] = dict.fromkeys(network.inputs.parameters(), settings.weight_decay)
