@@ -132,7 +132,7 @@ def test_many_relations_between_two_types_are_told_apart():
     # Under effect r, a drug meets the genes whose group lies r after its own.
     pairs = (random_pairs(80, 20, 150, seed) for seed in range(20))
     edges = {("drug", f"effect {r}", "gene"): (drug, 4 * gene + (drug + r) % 4) for r, (drug, gene) in enumerate(pairs)}
-    trained = hv.fit(dataset({"drug": 80, "gene": 80}, edges), "hetsann", options={"refit": False})
+    trained = hv.fit(dataset({"drug": 80, "gene": 80}, edges), "h-gvae", options={"refit": False})
     assert not trained.model.network.settings.normalize and figure(trained, "auc") > 0.8
 
 

@@ -105,6 +105,9 @@ KNOWLEDGE_GRAPH: dict[str, Any] = {
     "dropout": 0.0,
     "epoch_share": 0.5,
 }
+# Relations start alike, and on few links they take many epochs to part.
+FEW_LINKS = 20_000
+SMALL_KNOWLEDGE_GRAPH: dict[str, Any] = {"epoch_share": 1.0, "max_epochs": 24, "patience": 16}
 
 SEARCH_SPACE: SearchSpace = {
     "hops": LogRange(0.5, 4.0),
@@ -129,7 +132,8 @@ def resolve(defaults: RankingSettings, options: Mapping[str, Any], task: Task) -
     if is_knowledge_graph:
         links = sum(len(task.data.links[relation]) for relation in task.targets)
         batch_size = int(np.clip(links // 64, *KNOWLEDGE_GRAPH_BATCH))
-        settings = with_options(replace(defaults, **KNOWLEDGE_GRAPH, batch_size=batch_size), options)
+        suited = {**KNOWLEDGE_GRAPH, **(SMALL_KNOWLEDGE_GRAPH if links < FEW_LINKS else {}), "batch_size": batch_size}
+        settings = with_options(replace(defaults, **suited), options)
     nodes = sum(map(len, task.data.nodes.values()))
     width = next(width for most, width in WIDTH_BY_NODES if nodes <= most)
     hops = _useful_hops(task, settings.features) if settings.hops is None else settings.hops
