@@ -78,6 +78,15 @@ def test_under_a_split_by_time_no_step_sees_a_later_row_and_evaluation_no_refitt
         assert np.array_equal(*(model.embed(graph)["user"].mean for model in (trained.model, unrefitted))) == is_same
 
 
+def test_dated_and_undated_targets_get_as_many_steps(monkeypatch):
+    likes = planted().links[LIKES]
+    data = with_likes(planted(), *likes.ends(), time=np.random.default_rng(0).random(len(likes)))
+    dated, start = [], FoldQueries.__init__
+    monkeypatch.setattr(FoldQueries, "__init__", lambda *given: dated.append(LIKES in given[1].hidden) or start(*given))
+    hv.fit(data, "h-gvae", epochs=2, options={"refit": False})
+    assert dated == [True, False] * 8
+
+
 def test_queries_ask_for_the_hidden_links_and_no_known_pair_is_an_answer_or_a_negative():
     source, target = random_pairs(30, 30, 300)
     links = merge_links(source, target, within_type=True, directed=True, negative=np.arange(300) % 5 == 0)

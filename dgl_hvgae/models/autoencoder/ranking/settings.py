@@ -57,7 +57,7 @@ class RankingSettings(BatchSettings):
     candidates: Count | None = None  # in each softmax; a larger node type is sampled
     kl_weight: NonNegative = 0.02
     n3_weight: NonNegative = 0.0
-    label_weight: NonNegative = 1.0
+    label_weight: NonNegative = 0.05  # more makes the ids of the labelled nodes remember their labels
     attribute_weight: NonNegative = 1.0
     # Training.
     learning_rate: Positive = 0.01

@@ -1,7 +1,7 @@
 """Training a `RankingNetwork` on masked links, on the whole graph or on sampled blocks, in one process or many."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -14,6 +14,7 @@ from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.graph.arrays import Ints, seeded
 from dgl_hvgae.graph.folds import Fold, masked_folds
 from dgl_hvgae.graph.labels import Labels
+from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder.ranking.network import NetworkInput, RankingNetwork
 from dgl_hvgae.models.autoencoder.ranking.objective import Step, StepLoss
@@ -95,10 +96,12 @@ class Trainer:
     def _draws(self, epoch: int, rng: np.random.Generator) -> Iterator[tuple[float, NetworkInput, FoldQueries, Ints]]:
         """For each step: the share of the epoch that is done, the masked graph, its queries and this process's part."""
         settings, group = self.settings, self.group
-        folds = max(FEWEST_STEPS, round(1 / settings.masked_share))
-        for number, fold in zip(range(folds), self._folds(epoch, rng), strict=False):
-            queries = FoldQueries(fold, self.network.reader)
-            if not len(queries):
+        undated = [relation for relation in self.task.targets if relation not in self.task.by_time]
+        streams = [self._folds(targets, epoch, rng) for targets in (self.task.by_time, undated) if targets]
+        folds = max(FEWEST_STEPS, round(1 / settings.masked_share)) * len(streams)
+        for number in range(folds):
+            fold = next(streams[number % len(streams)], None)  # the two kinds of target take turns
+            if fold is None or not len(queries := FoldQueries(fold, self.network.reader)):
                 continue
             given = self.network.read(fold.data)
             if self.in_blocks:
@@ -112,11 +115,11 @@ class Trainer:
             for step, chosen in enumerate(np.array_split(order, steps)):
                 yield (number + step / steps) / folds, given, queries, chosen[group.rank :: group.size]
 
-    def _folds(self, epoch: int, rng: np.random.Generator) -> Iterator[Fold]:
-        """Folds without end, in the way of the task's split. Periods of time vary in length, as they are not drawn."""
+    def _folds(self, targets: Sequence[Relation], epoch: int, rng: np.random.Generator) -> Iterator[Fold]:
+        """Folds without end, in the way that `targets` are split. Periods vary in length, as they are not drawn."""
         for round_ in count():
-            share = self.settings.masked_share * (rng.uniform(0.4, 1) if self.task.by_time else 1)
-            folds = masked_folds(self.task, share, self.config.seed, f"{self.stage} {epoch} {round_}")
+            share = self.settings.masked_share * (rng.uniform(0.4, 1) if targets[0] in self.task.by_time else 1)
+            folds = masked_folds(self.task, share, self.config.seed, f"{self.stage} {epoch} {round_}", targets)
             if (first := next(folds, None)) is None:
                 return
             yield first
