@@ -59,6 +59,8 @@ def command(source: str, trials: int, output: Path, force: bool, as_json: bool, 
     targets, options = settings.pop("targets"), settings.pop("options")
     split = {name: settings.pop(name) for name in ("kind", "validation", "test")}
     search = {name: settings.pop(name) for name in ("metric", "protocol")}
+    if search["protocol"] == "published":
+        split["kind"] = split["kind"] or "random"
     config = train_config(settings.pop("start"), options, common.given(settings))
 
     from dataclasses import asdict

@@ -25,7 +25,7 @@ def score_drops(model: hv.TrainedModel, relation: str, count: int, seed: int = 0
     drops = []
     for row in model.predict(relation, 5).sample(frac=1, random_state=seed).itertuples():
         paths = model.explain(relation, row.source, row.target, RIVAL_PATHS).paths
-        paths = [path for path in paths if all(link.relation for link in path.links)]
+        paths = [path for path in paths if all(link.relation and not link.negative for link in path.links)]
         if len(paths) < 2 or (others := other_links(data, paths[0], rng)) is None:
             continue
         pair = data.nodes[found.source_type].rows([row.source]), data.nodes[found.target_type].rows([row.target])

@@ -6,7 +6,7 @@ from typing import Any
 from dgl_hvgae.api.loading import load_dataset
 from dgl_hvgae.config import PAPER_PRESET, SplitConfig, TrainConfig, check_choice
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.split import split_dataset
+from dgl_hvgae.graph.split import has_given_split, split_dataset
 from dgl_hvgae.registry import model_entry
 
 
@@ -34,8 +34,12 @@ class Protocol:
         return replace(config, preset=PAPER_PRESET) if self.leaks and model_entry(config.model).is_published else config
 
     def split(self, data: Dataset, seed: int) -> Dataset:
-        """The split that the data comes with, or the one that `train --seed` draws. Every model meets the same."""
-        return data if data.split else split_dataset(data, SplitConfig(seed=0 if self.one_split else seed))
+        """The split that the data comes with, or the one that `train --seed` draws. Every model meets the same.
+
+        The papers split at random, even where links are dated.
+        """
+        kind = "random" if self.leaks and not has_given_split(data) else None
+        return data if data.split else split_dataset(data, SplitConfig(kind, seed=0 if self.one_split else seed))
 
 
 STRICT = Protocol(

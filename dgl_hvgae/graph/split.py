@@ -69,7 +69,7 @@ def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Seq
     named = named or (() if earlier else data.default_targets)
     wanted = set(named or (earlier.targets if earlier else data.links))
     chosen = tuple(relation for relation in data.links if relation in wanted)
-    if config.kind == "given" or (config.kind is None and _has_given_split(data)):
+    if config.kind == "given" or (config.kind is None and has_given_split(data)):
         return replace(data, split=_given_split(data, replace(config, kind="given"), chosen, bool(named)))
     periods = _periods(data, config, chosen) if config.kind in (None, "time", "mixed") else Periods()
     return replace(data, split=draw_split(data, config, chosen, bool(named), periods, _shuffled_parts))
@@ -98,7 +98,7 @@ def rolled_forward(data: Dataset) -> Dataset:
     return replace(data, split=replace(split, parts=parts, negative_parts=negative_parts, cutoffs=cutoffs))
 
 
-def _has_given_split(data: Dataset) -> bool:
+def has_given_split(data: Dataset) -> bool:
     return any(links.given_part is not None for links in data.links.values())
 
 

@@ -189,3 +189,8 @@ def test_only_the_published_protocol_uses_the_papers_recipe():
         model_config(model, "imdb", rules).preset for rules in (PUBLISHED, STRICT) for model in ("h-gae", "evidence")
     ]
     assert presets == ["paper", None, None, None]
+
+
+def test_the_published_protocol_splits_dated_links_at_random_as_the_papers_did():
+    data = dataset({"user": 30, "item": 30}, {LIKES: random_pairs(30, 30, 200)}, time=np.arange(200))
+    assert [rules.split(data, 0).split.config.kind for rules in (PUBLISHED, STRICT)] == ["random", "time"]

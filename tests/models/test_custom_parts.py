@@ -89,7 +89,7 @@ def test_a_registered_model_is_listed_unimported_then_trained_and_opened(hvgae, 
     with monkeypatch.context() as installed:
         installed.syspath_prepend(site)
         assert "from my_models" in hvgae("train --help").stdout and "my_models" not in sys.modules
-        assert "decoder custom" in hvgae("train edges.csv -o run --model mine --target likes --epochs 1").stdout
+        assert "decoder is custom" in hvgae("train edges.csv -o run --model mine --target likes --epochs 1").stdout
         assert "user7" in hvgae("predict run --source user7").stdout
         assert "does not load" in hvgae("train edges.csv -o other --model broken", fails=True).stderr
         hvgae("train edges.csv -o other --model ease --target likes")

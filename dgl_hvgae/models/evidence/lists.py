@@ -9,7 +9,6 @@ import torch
 from torch.nn import functional
 
 from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
-from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.models.evidence.blocks.base import PairBatch
 from dgl_hvgae.models.evidence.features import PairEvidence
 from dgl_hvgae.nn.evidence import listwise_loss
@@ -113,8 +112,17 @@ def _link_slots(hidden: sp.csr_matrix, slots: int, rng: np.random.Generator) -> 
     return targets, np.broadcast_to(np.maximum(counts / slots, 1)[:, None], targets.shape)
 
 
+def _best_many(scores: Floats, k: int) -> Ints:
+    """Each row's k best columns, best first and padded with -1. For so large a k, a partition beats a heap."""
+    kept = min(k, scores.shape[1])
+    best = np.argpartition(scores, -kept, axis=1)[:, -kept:]
+    values = np.take_along_axis(scores, best, 1)
+    best[values == -np.inf] = -1
+    return np.pad(np.take_along_axis(best, np.argsort(-values, axis=1), 1), ((0, 0), (0, k - kept)), constant_values=-1)
+
+
 def _negative_slots(retrieved: Floats, linked: sp.csr_matrix, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    best, _ = best_in_rows(without(retrieved, linked), RETRIEVED)
+    best = _best_many(without(retrieved, linked), RETRIEVED)
     widths, candidates = np.diff(BANDS), linked.shape[1]
     hard = np.take_along_axis(best, BANDS[:-1] + rng.integers(widths, size=(len(best), HARD)), 1)
     easy = rng.integers(candidates, size=(len(best), EASY))
