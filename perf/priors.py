@@ -1,4 +1,4 @@
-"""Whether the mixture prior helps `h-gvae`, and whether σ says which sources get poor lists.
+"""Whether the mixture prior helps `h-gvae`, and whether σ says whose links are ranked badly.
 
 python -m perf.priors --dataset cora --dataset citeseer --runs 3
 """
@@ -12,11 +12,11 @@ from sklearn.metrics import normalized_mutual_info_score
 import dgl_hvgae as hv
 from dgl_hvgae.datasets import planetoid
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.scoring.metrics import ranking_totals
+from dgl_hvgae.scoring.metrics import ranking_figures, ranking_totals
 from dgl_hvgae.scoring.queries import HeldOut
 from dgl_hvgae.scoring.ranks import rank_answers
 
-COLUMNS = ("NDCG@20", "NMI of cluster", "NMI of k-means", "ρ(σ, error)")
+COLUMNS = ("NDCG@20", "NMI of cluster", "NMI of k-means", "ρ(σ, rank)")
 
 
 def measure(dataset: str, prior: str, seed: int) -> list[float]:
@@ -25,17 +25,15 @@ def measure(dataset: str, prior: str, seed: int) -> list[float]:
     trained = hv.fit(dataset, "h-gvae", seed=seed, prior=prior, options=options)
     (relation,), data = trained.targets, trained.data
     queries = HeldOut(data, Part.TEST).queries(relation)
-    ndcg, counts = ranking_totals(queries, rank_answers(trained.fitted.held_out_scorer, queries), queries.in_headline)[
-        0
-    ]
-    sigma = trained.model.embed(data.training)[relation.source_type].deviation[queries.nodes, 0]
+    ranks, counted = rank_answers(trained.fitted.held_out_scorer, queries), queries.in_headline
+    sigma = trained.model.embed(data.training)[relation.source_type].deviation[queries.nodes[queries.query], 0]
     table = trained.embed()
     k_means = KMeans(options["components"], n_init=3, random_state=seed).fit_predict(table.filter(like="mu_"))
     return [
-        ndcg.sum() / counts.sum(),
+        ranking_figures(ranking_totals(queries, ranks, counted))["ndcg@20"],
         normalized_mutual_info_score(subjects, table["cluster"]) if "cluster" in table else np.nan,
         normalized_mutual_info_score(subjects, k_means),
-        spearmanr(sigma[counts > 0], -ndcg[counts > 0]).statistic,
+        spearmanr(sigma[counted], ranks.above[counted]).statistic,
     ]
 
 

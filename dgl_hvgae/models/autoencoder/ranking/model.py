@@ -61,9 +61,7 @@ class RankingModel(Model):
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         return {
-            name: Embedding(
-                mean.numpy(), (torch.zeros(()) if log_std is None else log_std.exp()).expand_as(mean).numpy()
-            )
+            name: Embedding(mean.numpy(), (torch.zeros_like(mean) + (0 if log_std is None else log_std.exp())).numpy())
             for name, (mean, log_std) in self._infer(data)[2].items()
         }
 
