@@ -132,19 +132,21 @@ def speed(nodes: int, edges: int, steps: int) -> None:
 @main.command()
 @click.option("--dataset", "datasets", multiple=True, default=("cora", "imdb", "lastfm"))
 @click.option("--model", "models", multiple=True, type=click.Choice(list(PRESETS)), default=("h-gvae", "hetsann"))
-@click.option("--runs", default=3, help="Seeds, each with a split of its own.")
-def quality(datasets: tuple[str, ...], models: tuple[str, ...], runs: int) -> None:
+@click.option("--runs", default=3, help="Seeds, which also draw the splits.")
+@click.option("--preset", type=click.Choice(["paper"]))
+def quality(datasets: tuple[str, ...], models: tuple[str, ...], runs: int, preset: str | None) -> None:
     click.echo(f"{'':34}{'AUC':>7}{'AP':>7}{'NDCG@20':>9}{'seconds':>9}")
     for dataset in datasets:
         for model in models:
             for batching in ("whole-graph", "mini-batch"):
-                auc, ap, ndcg, seconds = np.mean([_run(dataset, model, batching, seed) for seed in range(runs)], 0)
+                measured = [_run(dataset, model, preset, batching, seed) for seed in range(runs)]
+                auc, ap, ndcg, seconds = np.mean(measured, 0)
                 click.echo(f"{dataset:10}{model:12}{batching:12}{auc:7.3f}{ap:7.3f}{ndcg:9.3f}{seconds:9.1f}")
 
 
-def _run(dataset: str, model: str, batching: str, seed: int) -> list[float]:
+def _run(dataset: str, model: str, preset: str | None, batching: str, seed: int) -> list[float]:
     started = time.perf_counter()
-    trained = hv.fit(dataset, model, seed=seed, options={"batching": batching})
+    trained = hv.fit(dataset, model, seed=seed, preset=preset, options={"batching": batching})
     seconds, figures = time.perf_counter() - started, trained.evaluate(baselines=False, audit=False).overall
     return [figures["auc"], figures["ap"], figures["ndcg@20"], seconds]
 
