@@ -27,7 +27,9 @@ INDEXES = (
 @click.option("--nodes", default=200_000, help="The graph has ten times as many edges.")
 @click.option("--epochs", default=50)
 def main(nodes: int, epochs: int) -> None:
-    trained = hv.fit(power_law_graph(nodes, 10 * nodes), "h-gvae", epochs=epochs, options={"learning_rate": 0.03})
+    trained = hv.fit(
+        power_law_graph(nodes, 10 * nodes), "h-gvae", preset="paper", epochs=epochs, options={"learning_rate": 0.03}
+    )
     embeddings = trained.model.embed(trained.data)
     sources, targets = (np.ascontiguousarray(embeddings[name].mean) for name in BUYS.ends())
     nothing = sp.csr_matrix((len(sources), len(targets)), dtype=bool)

@@ -8,7 +8,6 @@ from torch.nn.functional import softplus
 
 from dgl_hvgae.kernels.logistic import softplus_to_sigmoid
 from dgl_hvgae.nn.backend import is_fused, unfilled
-from dgl_hvgae.nn.dense import multiply_across, multiply_into
 
 TILE = 512  # a tile of scores and its sigmoid stay in a core's cache
 GPU_TILE = 8192
@@ -91,12 +90,12 @@ class _SoftplusOfPairs(torch.autograd.Function):
             rows = left[top : top + side]
             for start in range(top if right is None else 0, len(columns), side):
                 block = columns[start : start + side]
-                scores = multiply_into(rows.new_empty(len(rows), len(block)), rows, block.T)
+                scores = rows @ block.T
                 if right is None and start == top:
                     scores.masked_fill_(torch.ones_like(scores, dtype=torch.bool).tril_(), LEFT_OUT)
                 total += _softplus_to_sigmoid(scores)
-                multiply_into(grad_left[top : top + side], scores, block, add=True)
-                grad_columns[start : start + side] += multiply_across(scores, rows)
+                grad_left[top : top + side].addmm_(scores, block)
+                grad_columns[start : start + side].addmm_(scores.T, rows)
         ctx.grads = grad_left, None if right is None else grad_columns
         return total.to(left.dtype)
 

@@ -10,7 +10,6 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels.backend import thread_count
 from dgl_hvgae.kernels.sums import spread_rows, sum_rows
 from dgl_hvgae.nn.backend import as_array, is_fused, unfilled
-from dgl_hvgae.nn.dense import multiply_across, multiply_into
 from dgl_hvgae.nn.features import NodeFeatures, SparseFeatures, first_rows
 
 
@@ -75,7 +74,7 @@ class _Stack(torch.autograd.Function):
             elif isinstance(part.features, SparseFeatures):
                 sum_rows(*_sparse_operands(part.features), as_array(part.weight), rows.numpy())
             else:
-                multiply_into(rows, part.features[: part.height], part.weight)
+                rows.addmm_(part.features[: part.height], part.weight, beta=0)
         ctx.tables, ctx.inputs = tables, list(map(id, tensors))
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
@@ -100,11 +99,11 @@ class _Stack(torch.autograd.Function):
                 spread_rows(*_sparse_operands(features), as_array(rows), grad.numpy(), thread_count())
                 add(weight, grad)
                 continue
-            add(weight, multiply_across(features[:count], rows))
+            add(weight, features[:count].T @ rows)
             if features.requires_grad:
                 is_first = id(features) not in grads
                 if is_first:
                     grads[id(features)] = unfilled(*features.shape)
                     grads[id(features)][count:] = 0
-                multiply_into(grads[id(features)][:count], rows, weight.T, add=not is_first)
+                grads[id(features)][:count].addmm_(rows, weight.T, beta=int(not is_first))
         return None, *map(grads.get, ctx.inputs)

@@ -25,7 +25,7 @@ def time_model(folder: Path, name: str) -> Stopwatch:
     watch, data, run = Stopwatch(), hv.split_dataset(hv.load_dataset(folder)), folder / name
     pairs = pd.read_csv(folder / "pairs.txt", dtype=str)
     source, target = pairs.iloc[0]
-    settings = {"epochs": EPOCHS, "loss": "sampled"} if name in ON_WHOLE_GRAPH else {}
+    settings = {"epochs": EPOCHS, "loss": "sampled", "preset": "paper"} if name in ON_WHOLE_GRAPH else {}
     trained = watch.time("fit", lambda: hv.fit(data, name, **settings))
     watch.time("calibration", lambda: _uncalibrated(trained).calibration)
     trained.save(run, force=True)

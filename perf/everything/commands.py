@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import IO
 
-from perf.everything.plan import IMPORTING, TOP_K
+from perf.everything.plan import IMPORTING, ON_WHOLE_GRAPH, TOP_K
 from perf.everything.stopwatch import Cost, Stopwatch
 from perf.isolated import megabytes
 
@@ -21,7 +21,7 @@ DATA_COMMANDS = {
 }
 FIRST_TRAIN = "train, first ever"
 MODEL_COMMANDS = {
-    "train": "train . -o run --force --model {model}",
+    "train": "train . -o run --force --model {model} {preset}",
     "eval": "eval run",
     "predict --source": "predict run --relation buys --source {source}",
     "predict": f"predict run --relation buys --top-k {TOP_K} -o out/top.csv",
@@ -32,7 +32,7 @@ MODEL_COMMANDS = {
 }
 # These train again, or compile every kernel again.
 LONG_COMMANDS = {
-    FIRST_TRAIN: "train . -o first --force --model {model}",
+    FIRST_TRAIN: "train . -o first --force --model {model} {preset}",
     "benchmark": "benchmark --dataset . --model {model} --runs 1 -o out/benchmark --force",
     "tune": "tune . --model {model} --trials 2 -o out/tuned.yaml --force",
     "figure": "figure . --model {model} -o out/figure.png",
@@ -41,9 +41,9 @@ LONG_COMMANDS = {
 
 def time_commands(folder: Path, lines: dict[str, str], model: str | None = None) -> Stopwatch:
     source, target = (folder / "pairs.txt").read_text().splitlines()[1].split(",")
-    watch = Stopwatch()
+    watch, preset = Stopwatch(), "--preset paper" if model in ON_WHOLE_GRAPH else ""
     for name, line in lines.items():
-        words = shlex.split(line.format(model=model, source=source, target=target))
+        words = shlex.split(line.format(model=model, preset=preset, source=source, target=target))
         with tempfile.TemporaryDirectory() as empty:
             environment = {"NUMBA_CACHE_DIR": empty} if name == FIRST_TRAIN else {}
             watch[name] = run_python(["-m", "hvgae_cli", *words], folder, environment)

@@ -14,7 +14,6 @@ from pkgutil import resolve_name
 
 import click
 
-from dgl_hvgae.registry import MODELS
 from perf.everything import commands, plan
 from perf.everything.stopwatch import Stopwatch
 from perf.isolated import isolated
@@ -71,7 +70,7 @@ def show(model: str | None, ours: Pair, peers: dict[str, Pair], peer_of: Callabl
 @click.command(help=__doc__)
 @click.option("--nodes", type=click.IntRange(500), default=1000, show_default=True, help="Of the small input.")
 @click.option("--shape", "shapes", type=click.Choice(plan.SHAPES), multiple=True, default=plan.SHAPES)
-@click.option("--model", "models", type=click.Choice(list(MODELS)), multiple=True, default=list(MODELS))
+@click.option("--model", "models", type=click.Choice(list(plan.FIT_PEERS)), multiple=True, default=list(plan.FIT_PEERS))
 @click.option("--door", "doors", type=click.Choice(DOORS), multiple=True, default=DOORS)
 def main(nodes: int, shapes: Sequence[str], models: Sequence[str], doors: Sequence[str]) -> None:
     for shape in shapes:
