@@ -3,19 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from dgl_hvgae.evaluation.ranking import Ranking, interval
 from dgl_hvgae.scoring.metrics import MAIN_METRIC
 
 MOST_SENTENCES = 6
 SMALLEST_GAP = 0.001  # the last digit that is shown
+WIN_PERCENTILE = 0.5  # at the 2.5 of the intervals, noise would win on one relation in 40
 
 
 def verdict(label: str, model: Ranking, baselines: Mapping[str, Ranking]) -> dict[str, Any]:
-    """`baselines` go by their titles. A gap is clear when the interval of the paired difference leaves out 0."""
+    """`baselines` go by their titles. A loss is clear by the 95% interval of the paired gap, and a win by the 99% one."""
     title = max(baselines, key=lambda title: baselines[title].figures[MAIN_METRIC])
     ours, theirs = model.figures[MAIN_METRIC], baselines[title].figures[MAIN_METRIC]
-    low, high = interval(model.draws(MAIN_METRIC) - baselines[title].draws(MAIN_METRIC)).tolist()
-    is_clear = (low > 0 or high < 0) and abs(ours - theirs) > SMALLEST_GAP
+    gaps = model.draws(MAIN_METRIC) - baselines[title].draws(MAIN_METRIC)
+    low, high = interval(gaps).tolist()
+    is_clear = (float(np.percentile(gaps, WIN_PERCENTILE)) > 0 or high < 0) and abs(ours - theirs) > SMALLEST_GAP
     metric = f"the quality of the top 20 ({MAIN_METRIC.upper()}) is"
     if not is_clear:
         text = f"there is no clear difference between the model and the best baseline, {title}: {metric} "
