@@ -14,7 +14,7 @@ WIN_PERCENTILE = 0.5  # at the 2.5 of the intervals, noise would win on one rela
 
 
 def verdict(label: str, model: Ranking, baselines: Mapping[str, Ranking]) -> dict[str, Any]:
-    """`baselines` go by their titles. A loss is clear by the 95% interval of the paired gap, and a win by the 99% one."""
+    """`baselines` go by their titles. A loss is clear by the paired gap's 95% interval, a win by its 99% one."""
     title = max(baselines, key=lambda title: baselines[title].figures[MAIN_METRIC])
     ours, theirs = model.figures[MAIN_METRIC], baselines[title].figures[MAIN_METRIC]
     gaps = model.draws(MAIN_METRIC) - baselines[title].draws(MAIN_METRIC)
