@@ -20,7 +20,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, Union, get_arg
 from dgl_hvgae.errors import InputError, unknown
 
 DEFAULT_MODEL = "evidence"
-SPLIT_KINDS = ("random", "time", "mixed", "cold-source", "cold-target", "given")
+COLD_STARTS = ("cold-source", "cold-target")
+SPLIT_KINDS = ("random", "time", "mixed", *COLD_STARTS, "given")
 LOSSES = ("auto", "all-pairs", "sampled")
 DEVICES = ("auto", "cpu", "cuda")
 PAPER_PRESET = "paper"

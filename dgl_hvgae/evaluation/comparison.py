@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dgl_hvgae.choices import MOST_RANKED_SOURCES
+from dgl_hvgae.config import COLD_STARTS
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.binary_metrics import PairTest
 from dgl_hvgae.evaluation.comparable import shared_targets
@@ -103,7 +104,7 @@ def _shared_test_side(datasets: Sequence[Dataset], targets: tuple[Relation, ...]
 
 def _independent_nodes(held: HeldOut, queries: Queries) -> int:
     """How many nodes the figures rest on. A cold start may hold out fewer answers than there are queries."""
-    is_cold = held.split.config.kind in ("cold-source", "cold-target")
+    is_cold = held.split.config.kind in COLD_STARTS
     ends = (queries.query, queries.answer) if is_cold else (queries.query,)
     return min(len(np.unique(end[queries.in_headline])) for end in ends)
 

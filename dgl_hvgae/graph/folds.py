@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dgl_hvgae.config import COLD_STARTS
 from dgl_hvgae.graph.arrays import Ints, Mask, seeded
 from dgl_hvgae.graph.candidates import can_be_missing, missing_together
 from dgl_hvgae.graph.copies import copied_values, without_links
@@ -13,7 +14,6 @@ from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
 
-COLD_STARTS = ("cold-source", "cold-target")
 NEW_NODE_SHARE = 0.1  # of the links that a fold hides
 MOST_WINDOWS = 0.5  # the share of the past that a fold may cut off
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dgl_hvgae.config import SplitConfig
+from dgl_hvgae.config import COLD_STARTS, SplitConfig
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask, seeded
 from dgl_hvgae.graph.candidates import can_be_missing, missing_together
@@ -228,7 +228,7 @@ def _inherited(data: Dataset, relation: Relation, parts: Parts, copies: Sequence
 
 def _cold_nodes(data: Dataset, config: SplitConfig, targets: Sequence[Relation], shuffle: Shuffle) -> dict[str, Ints]:
     """Under a cold start, the side of each node at the cold end. Empty under any other split."""
-    if config.kind not in ("cold-source", "cold-target"):
+    if config.kind not in COLD_STARTS:
         return {}
     node_parts, only_targets = {}, replace(data, links={relation: data.links[relation] for relation in targets})
     for node_type in {relation.ends(reverse=config.kind == "cold-target")[0] for relation in targets}:
