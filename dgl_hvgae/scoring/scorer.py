@@ -1,7 +1,7 @@
 """What evaluation and prediction ask of a model, once it has seen a graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +26,15 @@ class Attribution(NamedTuple):
     path_weights: dict[Path, Floats]  # how much the walks along each typed path matter
 
 
+class ScoredPath(NamedTuple):
+    """A path from a pair's source to its target. A plain tuple of the two fields will do."""
+
+    weight: float
+    steps: tuple[tuple[Relation, bool, int], ...]  # the relation, whether it is walked in reverse, and the row reached
+
+
 class Scorer(ABC):
-    """Scores node rows of one graph. Higher is likelier, and a pair's score never depends on how it is asked for.
+    """Scores node rows of one graph. Higher is likelier, and a pair has one score, unless `scores_from_query`.
 
     With `reverse`, `nodes` are of the relation's target type and the candidates are its sources.
     `exclude` has a row for each of `nodes` and a column for each candidate.
@@ -57,6 +64,33 @@ class Scorer(ABC):
             for block in blocks(len(nodes), exclude.shape[1])
         ]
         return np.concatenate([best for best, _ in found]), np.concatenate([scores for _, scores in found])
+
+    def scores_from_query(self, relation: Relation) -> bool:
+        """Whether a score is worked out from the end that asks.
+
+        Then `rows` and `top_k` with `reverse` give the scores of `pairs_from_target`, which are on the scale of
+        `pairs` but not equal to them, and which get a calibration of their own.
+        """
+        return False
+
+    def pairs_from_target(self, relation: Relation, source: Ints, target: Ints) -> Floats:
+        """(n,) float32: the score of each source in its target's list."""
+        return self.pairs(relation, source, target)
+
+    def candidate_scores(self, relation: Relation, nodes: Ints, candidates: Ints, reverse: bool) -> Floats:
+        """(n,) float32: the score of each candidate in the list of its node."""
+        if reverse:
+            return self.pairs_from_target(relation, candidates, nodes)
+        return self.pairs(relation, nodes, candidates)
+
+    def paths(
+        self, relation: Relation, source: Ints, target: Ints, count: int, allowed: Collection[Relation] | None
+    ) -> Sequence[Sequence[ScoredPath]] | None:
+        """For each of n pairs, up to `count` paths that carry its score, best first, along `allowed` relations only.
+
+        None for a model that traces none. For a pair that gets no path, reasons come from a search of the graph.
+        """
+        return None
 
     def attribution(self, relation: Relation, source: Ints, target: Ints) -> Attribution | None:
         """None for a model that reads no paths."""
