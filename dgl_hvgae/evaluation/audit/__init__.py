@@ -15,6 +15,7 @@ CHECKS = {
     "averaged attributes": attributes.averaged_attributes,
     "naming attributes": attributes.naming_attributes,
     "counting attribute": attributes.counting_attribute,
+    "later attribute": attributes.later_attribute,
     "duplicate nodes": duplicates.duplicate_nodes,
 }
 

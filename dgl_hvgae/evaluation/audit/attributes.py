@@ -73,6 +73,8 @@ def counting_attribute(suspect: Suspect) -> Iterator[str]:
         if len(degrees[0]) - len(np.unique(degrees[0])) < 4 * FEWEST_CASES:
             continue  # with few nodes of equal degree, every attribute is a function of it
         filled = np.flatnonzero(np.ravel((features != 0).sum(axis=0)) > features.shape[0] / 2)
+        named = [found.feature for found in suspect.later_attributes if found.node_type == node_type]
+        filled = np.setdiff1d(filled, named)
         for block in blocks(len(filled), features.shape[0]):
             columns = dense(features[:, filled[block]]).astype(np.float64)
             with_all, with_training = (_variance_within(columns, degree) for degree in degrees)
@@ -83,6 +85,11 @@ def counting_attribute(suspect: Suspect) -> Iterator[str]:
                     f"so it shows which nodes lack one. Leave out that column."
                 )
                 break
+
+
+def later_attribute(suspect: Suspect) -> Iterator[str]:
+    """An attribute sums up rows of the test period, as a product's last sale or a customer's total spend does."""
+    return (found.message for found in suspect.later_attributes)
 
 
 def _rare_attributes(features: Features) -> sp.csr_matrix:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
+from dgl_hvgae.evaluation.audit.hindsight import LaterAttribute, find_later_attributes
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.queries import Queries
@@ -30,6 +32,14 @@ class Suspect:
     @property
     def label(self) -> str:
         return self.labels[self.relation]
+
+    @cached_property
+    def later_attributes(self) -> list[LaterAttribute]:
+        """Those that hold news of the test period. Only a target that is split by time has any."""
+        split = self.data.split
+        if split is None or split.cutoffs is None or self.relation not in split.by_time:
+            return []
+        return find_later_attributes(self.data, self.relation, split.cutoffs[1])
 
     def ends(self) -> list[tuple[str, str, bool]]:
         """(type, the other end's type, whether it is the target end), once for a relation within one type."""
