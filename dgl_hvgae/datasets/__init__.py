@@ -41,6 +41,12 @@ BUILTIN: dict[str, DatasetEntry] = {
     "aminer-hetgnn": _entry("HetGNN's papers, authors and venues, with years", "aminer:load_hetgnn"),
     "aminer-hetgnn-pruned": _entry("a seeded sample of aminer-hetgnn", "pruned:load_aminer_hetgnn"),
     "decagon": _entry("side effects of drug pairs, and proteins", "decagon:load"),
+    "wn18rr": _entry("WordNet's triples, officially split", "knowledge_graphs:load_archive", "wn18rr", "WN18RR.tar.gz"),
+    "fb15k-237": _entry(
+        "Freebase's triples, officially split", "knowledge_graphs:load_archive", "fb15k-237", "FB15k-237.tar.gz"
+    ),
+    "codex-s": _entry("Wikidata's triples, officially split", "knowledge_graphs:load_folder", "codex-s"),
+    "gowalla": _entry("check-ins at places, in LightGCN's split", "gowalla:load"),
 }
 
 

@@ -1,5 +1,7 @@
+import io
 import os
 import pickle
+import tarfile
 from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
@@ -9,10 +11,11 @@ import pytest
 import scipy.sparse as sp
 from scipy.io import savemat
 
-from dgl_hvgae.datasets import aminer, imdb, load_builtin, planetoid, pruned
+from dgl_hvgae.datasets import aminer, gowalla, imdb, knowledge_graphs, load_builtin, planetoid, pruned
+from dgl_hvgae.datasets.download import read_manifest
 from dgl_hvgae.errors import InputError, StorageError
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.graph.split import split_dataset
+from dgl_hvgae.graph.split import SCORED_PARTS, split_dataset
 from hvgae_datasets import make_example
 
 # Each dataset's folder in a mirror, its nodes by type, and the links of its last relations.
@@ -85,6 +88,75 @@ def test_lastfm_comes_with_magnns_split():
         9283,
         18567,
     ]
+
+
+def side_sizes(data):
+    return [sum(len(data.held_out(target, part)) for target in data.targets) for part in SCORED_PARTS]
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "relations", "sides"),
+    [
+        ("wn18rr", [40943], 11, [86835, 3034, 3134]),
+        ("fb15k-237", [14541], 237, [272115, 17535, 20466]),
+        ("codex-s", [2034], 42, [32888, 1827, 1828]),
+        ("gowalla", [29858, 40981], 1, [810128 - 40506, 40506, 217242]),
+    ],
+)
+def test_benchmarks_keep_their_official_splits(name, nodes, relations, sides):
+    if not all((mirrored(name) / file).is_file() for file in read_manifest(name)):
+        pytest.skip(f"HVGAE_DATA_MIRROR lacks the pinned files of {name}")
+    data = split_dataset(load_builtin(name))
+    assert [len(members) for members in data.nodes.values()] == nodes
+    assert (data.split.config.kind, len(data.targets), side_sizes(data)) == ("given", relations, sides)
+
+
+TRIPLES = {"valid.txt": b"007\tnear\t7\r\n", "train.txt": b'7\tnear\t007\n"a\tis\tNA\n', "test.txt": b"NA\tis\t7\n"}
+
+
+@pytest.fixture
+def archived(tmp_path, monkeypatch):
+    """Loads an archive of these members in place of WN18RR's. A member that is text is a link to that name."""
+
+    def load(members):
+        with tarfile.open(tmp_path / "WN18RR.tar.gz", "w:gz") as archive:
+            for name, content in members.items():
+                member = tarfile.TarInfo(name)
+                if isinstance(content, str):
+                    member.type, member.linkname, content = tarfile.SYMTYPE, content, b""
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+        monkeypatch.setattr(knowledge_graphs, "fetch", lambda _: tmp_path)
+        return load_builtin("wn18rr")
+
+    return load
+
+
+def test_an_archive_is_read_as_text_and_nothing_is_unpacked(archived, tmp_path):
+    data = split_dataset(archived({"README": b"other", **TRIPLES}))
+    assert sorted(data.nodes["node"].ids.to_pylist()) == ['"a', "007", "7", "NA"]
+    assert side_sizes(data) == [2, 1, 1]
+    assert data.links["node", "near", "node"].directed
+    assert [path.name for path in tmp_path.iterdir()] == ["WN18RR.tar.gz"]
+
+
+def test_an_archive_with_a_link_for_a_part_or_too_many_bytes_is_refused(archived, monkeypatch):
+    with pytest.raises(StorageError, match=r"lacks test\.txt"):
+        archived(TRIPLES | {"test.txt": "train.txt"})
+    monkeypatch.setattr(knowledge_graphs, "MOST_UNPACKED_BYTES", 10_000)
+    with pytest.raises(StorageError, match="unpacks to over 10,000 bytes"):
+        archived({"padding": bytes(20_000), **TRIPLES})
+
+
+def test_gowalla_takes_validation_links_from_training_alone(tmp_path, monkeypatch):
+    sides = np.random.default_rng(0).integers(3, size=(30, 20))
+    for part, side in (("train", 1), ("test", 2)):
+        sp.save_npz(tmp_path / f"gowalla_{part}.npz", sp.csr_matrix(sides == side))
+    monkeypatch.setattr(gowalla, "fetch", lambda _: tmp_path)
+    data = split_dataset(load_builtin("gowalla"))
+    train, validation, test = (data.held_out(gowalla.VISITS, part).matrix(sides.shape) for part in SCORED_PARTS)
+    assert validation.nnz == round(0.05 * np.sum(sides == 1))
+    assert np.array_equal((train + validation + 2 * test).toarray(), sides)
 
 
 def test_dblp_names_follow_the_links():

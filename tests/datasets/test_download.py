@@ -119,6 +119,6 @@ def test_a_git_blob_id_pins_a_file_too(site):
 def test_every_manifest_pins_a_commit_and_a_checksum():
     sources = [path.name.removesuffix(".json") for path in (files("hvgae_datasets") / "manifests").iterdir()]
     pins = [pin for source in sources for pin in download.read_manifest(source).values()]
-    assert len(sources) == 9
+    assert len(sources) == 13
     assert all(pin.url.startswith("https://") and 40 in map(len, pin.url.split("/")) for pin in pins)
     assert [pin.url.split("/")[-1] for pin in pins if len(pin.checksum) != 64] == ["ind.pubmed.allx"]
