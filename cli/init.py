@@ -30,6 +30,7 @@ def command(folder: Path, output: Path | None, source: str | None, target: str |
     It matches ids across the tables in FOLDER, says what it guessed, and checks that the draft loads.
     """
     from dgl_hvgae.readers.drafting.draft import draft_description
+    from dgl_hvgae.readers.drafting.horizon import suggest_horizon
     from dgl_hvgae.storage.atomic import replacing
 
     output = output or folder / "graph.yaml"
@@ -43,7 +44,17 @@ def command(folder: Path, output: Path | None, source: str | None, target: str |
     for guess in draft.guesses:
         click.echo(printable(guess, keep="\n"))
     try:
-        draft.read()
+        data = draft.read()
     except InputError as error:
         raise InputError(f"Wrote {output}, but it does not load yet. {error}") from error
-    click.echo(printable(f"Wrote {output}. Check it, then run: hvgae train {shlex.quote(str(output))} -o run"))
+    train = ["hvgae", "train", str(output), "-o", "run"]
+    if suggested := suggest_horizon(data):
+        is_only_target = len(data.default_targets or data.links) == 1
+        train += [*(() if is_only_target else ("--target", suggested.label)), "--horizon", suggested.horizon]
+        click.echo(
+            printable(
+                f"{suggested.repeat_share:.0%} of the rows of '{suggested.label}' repeat an earlier pair. --horizon "
+                "forecasts the next period, repeats included; without it, only new pairs are suggested."
+            )
+        )
+    click.echo(printable(f"Wrote {output}. Check it, then run: {shlex.join(train)}"))
