@@ -8,6 +8,7 @@ from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation, relation_labels
 
 DATES = 1e8, 1e10  # times in this range are taken for seconds since 1970, from 1973 on
+MOST_NAMED = 5
 
 
 def summarise(data: Dataset) -> dict[str, Any]:
@@ -32,6 +33,10 @@ def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
     skipped = ", ".join(f"'{labels[each]}'" for each in data.default_targets or data.links if each not in targets)
     if all_wanted and skipped:
         notes.append(f"Evidence only, because a {data.split.config.kind} split cannot divide their links: {skipped}.")
+    if untested := [labels[each] for each in data.targets if not len(data.held_out(each, Part.TEST))]:
+        shown = ", ".join(f"'{label}'" for label in untested[:MOST_NAMED])
+        more = f" and {len(untested) - MOST_NAMED:,} more" * (len(untested) > MOST_NAMED)
+        notes.append(f"No test links, so they can be asked but are not judged: {shown}{more}.")
     if data.split.cutoffs is not None:
         dated = ", ".join(f"'{labels[relation]}'" for relation in data.split.by_time)
         validation, test = map(moment_text, data.split.cutoffs)

@@ -58,8 +58,8 @@ class Timeline(NamedTuple):
 def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Sequence[RelationLike] = ()) -> Dataset:
     """`data` with links of each target held out, together with their copies in other relations.
 
-    With no `targets`, every relation that can be split is one. A dataset that is already split keeps its
-    settings and targets, unless others are given.
+    With no `targets`, every relation is one that has the times or the sides that the split needs. A dataset that is
+    already split keeps its settings and targets, unless others are given.
     """
     earlier = data.split
     config = config or (earlier.config if earlier else SplitConfig())
@@ -125,7 +125,8 @@ def draw_split(
 ) -> Split:
     """Hold out links of the `chosen` relations: by `periods` where they apply, and otherwise by `shuffle`.
 
-    A relation that cannot be split is no target, or an InputError if the user named it.
+    One that is too small to split is a target with no held-out link, as long as another can be split. One that lacks
+    the times for a split by time is no target, or an InputError if the user named it.
     """
     by_time, cutoffs = periods.targets, (periods.starts[0], periods.starts[1]) if periods.targets else None
     if config.kind is None:
@@ -138,10 +139,13 @@ def draw_split(
     )
     parts, negative_parts = _draw_parts(data, config, chosen, copies, periods, shuffle)
     problems = {relation: _problem(data, config, relation, parts.get(relation), cutoffs) for relation in chosen}
-    targets = _usable(problems, is_named)
-    parts, negative_parts = (
-        {relation: sides[relation] for relation in targets if relation in sides} for sides in (parts, negative_parts)
-    )
+    whole = [relation for relation in chosen if problems[relation] and _can_stay_whole(data, config, relation)]
+    targets = _usable(problems if all(problems.values()) else problems | dict.fromkeys(whole), is_named)
+    parts = {
+        relation: np.zeros(len(data.links[relation]), np.int8) if problems[relation] else parts[relation]
+        for relation in targets
+    }
+    negative_parts = {relation: sides for relation, sides in negative_parts.items() if not problems[relation]}
     copies = tuple(copy for copy in copies if copy.target in targets)
     _withhold_copies(data, parts, copies)
     return Split(config, targets, parts, copies, negative_parts, by_time, cutoffs)
@@ -250,6 +254,14 @@ def _problem(
         return _needs(relation, "a time column", config) if time is None else _too_few(data, config, relation)
     has_past = time is None or cutoffs is None or np.any((parts == Part.TRAIN) & (time < cutoffs[0]))
     return None if has_every_part(parts) and has_past else _too_few(data, config, relation)
+
+
+def _can_stay_whole(data: Dataset, config: SplitConfig, relation: Relation) -> bool:
+    """Whether a relation that the split cannot divide is a target all the same."""
+    links = data.links[relation]
+    lacks_times = config.kind == "time" and links.time is None and len(links) >= len(SCORED_PARTS)
+    has_candidates = data.shape(relation)[0] > relation.within_type
+    return len(links) > 0 and has_candidates and not lacks_times
 
 
 def _needs(relation: Relation, what: str, config: SplitConfig) -> str:

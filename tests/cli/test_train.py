@@ -22,7 +22,7 @@ def test_preprocess_says_what_it_built(hvgae):
     assert [f"{count:,}", str(round(0.1 * count))] == next(
         line for line in shown.splitlines() if "likes" in line
     ).split()[4::3]
-    assert "merged" in shown and "Evidence only, because a random split cannot divide their links: 'rare'" in shown
+    assert "merged" in shown and "No test links, so they can be asked but are not judged: 'rare'" in shown
     summary = json.loads(hvgae("preprocess edges.csv -o data --force --json --target likes --test-share 0.5").stdout)
     assert summary["node_types"]["user"] == {"nodes": 120, "features": 0}
     assert summary["targets"] == ["likes"] and summary["relations"]["likes"]["test"] == round(count / 2)

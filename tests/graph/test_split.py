@@ -78,13 +78,14 @@ def test_a_small_target_gets_every_part_beside_a_large_relation():
     assert counts(split_dataset(data), LIKES) == [25, 2, 3, 0]
 
 
-def test_a_tiny_target_is_refused_by_name_or_skipped_if_implicit():
+def test_a_tiny_relation_is_a_target_with_no_held_out_link_unless_it_is_the_only_one():
     data = dataset(SIZES, {LIKES: random_pairs(40, 30, 2), TAGGED: random_pairs(30, 200, 300)})
     with pytest.raises(InputError, match="'user:likes:item' has 2 links"):
         split_dataset(data, targets=["likes"])
-    split = split_dataset(data)
-    assert split.targets == (TAGGED,)
-    assert len(split.training.links[LIKES]) == 2
+    for targets in ([], ["likes", "tagged"]):
+        split = split_dataset(data, targets=targets)
+        assert split.targets == (LIKES, TAGGED)
+        assert counts(split, LIKES) == [2, 0, 0, 0]
 
 
 def test_the_split_does_not_depend_on_the_hash_seed():
@@ -187,4 +188,6 @@ def test_no_copy_of_a_held_out_link_is_trained_on(kind, seed, count, directed, a
     hidden = held_out(data, FOLLOWS) | held_out(data, FOLLOWS, flip=not directed)
     assert not hidden & (pairs(data.training.links[FOLLOWS]) | pairs(data.training.links[echo], flip=True))
     assert all(source != target for source, target in hidden)
-    assert all(min(counts(data, relation)[:3]) > 0 for relation in data.targets)
+    sides = [counts(data, relation) for relation in data.targets]
+    assert any(min(side[:3]) > 0 for side in sides)
+    assert all(min(side[:3]) > 0 or side[1:3] == [0, 0] for side in sides)
