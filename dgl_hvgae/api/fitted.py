@@ -48,21 +48,23 @@ class Fitted:
         """
         if self._stored_calibration is not None:
             return Calibration.from_dict(self._stored_calibration)
+        from dgl_hvgae.evaluation.protocol import CHECK_FIELDS
+
         checked, labels, latest = self.headline.relations, relation_labels(self.data.links), rolled_forward(self.data)
-        failures = {
-            relation: checked[labels[relation]]["calibration"]["failures"]
-            for relation in self.data.targets
-            if labels[relation] in checked
-        }
+        figures = {relation: checked.get(labels[relation], {}) for relation in self.data.targets}
+        failures = [
+            {relation: found[name]["failures"] for relation, found in figures.items() if name in found}
+            for name in CHECK_FIELDS
+        ]
         if latest is self.data:
-            return self.held_out_calibration.with_failures(failures)
+            return self.held_out_calibration.with_failures(*failures)
         scorer = self.held_out_scorer if self.split.config.kind == "time" else self.model.scorer(latest.training)
-        return calibrate(latest, scorer).with_failures(failures)
+        return calibrate(latest, scorer).with_failures(*failures)
 
     @cached_property
     def headline(self) -> "Evaluation":
         """The evaluation that `train` prints: the model alone, with the check of its probabilities."""
-        return self.evaluate(baselines=False, audit=False)
+        return self.evaluate(baselines=False, audit=False, pooled=True)
 
     def evaluate(self, **options: Any) -> "Evaluation":
         from dgl_hvgae.evaluation import evaluate

@@ -7,7 +7,7 @@ import numpy as np
 from dgl_hvgae.calibration.context import CONTEXT_K
 from dgl_hvgae.calibration.curve import sigmoid
 from dgl_hvgae.calibration.probabilities import Calibration
-from dgl_hvgae.calibration.sample import is_promised, source_groups
+from dgl_hvgae.calibration.sample import is_promised, sample_idle_sources, source_groups
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.kernels.top_k import best_in_rows
@@ -26,6 +26,15 @@ class TopK:
         self.queries = queries
         self.best = np.empty((len(queries.nodes), CONTEXT_K), np.int32)
         self.scores = np.empty((len(queries.nodes), CONTEXT_K), np.float32)
+
+    @classmethod
+    def of(cls, scorer: Scorer, queries: Queries) -> "TopK":
+        """The lists of queries that are not ranked."""
+        top = cls(queries)
+        top.best, top.scores = scorer.top_k(
+            queries.relation, queries.nodes, CONTEXT_K, queries.exclude, queries.reverse
+        )
+        return top
 
     def note(self, block: slice, rows: Floats) -> None:
         self.best[block], self.scores[block] = best_in_rows(rows, CONTEXT_K)
@@ -46,22 +55,21 @@ def chances_of_test_links(held: HeldOut, scorer: Scorer, calibration: Calibratio
     else:  # validation links are no candidates here, so their part of the odds goes
         share = tested / np.count_nonzero(held.split.parts[relation] != Part.TRAIN)
         chance = sigmoid(calibration.log_odds(relation, top.scores, context) + np.log(share))
-    return chance * is_promised(held, relation, nodes[:, None], top.best)
+    return chance * is_promised(held, top.queries, np.arange(len(nodes))[:, None], top.best)
 
 
 def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top: TopK, label: str) -> dict[str, Any]:
     """Test links promised and found in the top 20 of every source, those with none to find included."""
-    relation = top.queries.relation
-    answered, groups = held.sources(relation), source_groups(held, relation)
-    idle = np.setdiff1d(np.concatenate(groups), answered)
-    lists = [(top, len(answered))]
-    if len(idle):
-        others = TopK(held.queries(relation, held.sample(relation, idle, max(held.most_sources // 4, 1))))
-        others.best, others.scores = scorer.top_k(relation, others.queries.nodes, CONTEXT_K, others.queries.exclude)
-        lists.append((others, len(idle)))
+    relation, reverse = top.queries.relation, top.queries.reverse
+    answered, groups = held.sources(relation, reverse), source_groups(held, relation, reverse)
+    sources = np.concatenate(groups)
+    lists = [(top, np.full(len(top.best), len(answered) / len(top.best)))]
+    if len(idle := np.sort(sources[~np.isin(sources, answered)])):
+        nodes, stands_for = sample_idle_sources(held, relation, idle, reverse)
+        lists.append((TopK.of(scorer, held.queries(relation, nodes, reverse)), stands_for))
     chance = np.concatenate([chances_of_test_links(held, scorer, calibration, part).ravel() for part, _ in lists])
     is_hit = np.concatenate([part.is_hit().ravel() for part, _ in lists])
-    weight = np.concatenate([np.full(part.best.size, count / len(part.best)) for part, count in lists])
+    weight = np.concatenate([stands_for for _, stands_for in lists]).repeat(CONTEXT_K)
     # The curve was fitted on fewer links than check it, and their luck is chance too.
     noise = 1 + len(held.links(relation)) / max(len(held.data.held_out(relation, Part.VALIDATION)), 1)
     # New sources have a curve of their own, and may be so many that they would hide the others' failure.
@@ -76,7 +84,7 @@ def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top:
         "promised": float(weight @ chance),
         "found": float(weight @ (is_hit & (chance > 0))),
         "bins": bins,
-        "failures": _failures(label, [band for band in bins if band["failed"]]),
+        "failures": _failures(label, [band for band in bins if band["failed"]], reverse),
     }
 
 
@@ -100,15 +108,16 @@ def _bands(chance: Floats, is_hit: Mask, weight: Floats, noise: float) -> list[d
     ]
 
 
-def _failures(label: str, bands: list[dict[str, Any]]) -> list[str]:
+def _failures(label: str, bands: list[dict[str, Any]], reverse: bool) -> list[str]:
     if not bands:
         return []
+    new, end = ("of new targets ", " from the target's end") if reverse else ("of new sources ", "")
     clauses = "; ".join(
-        f"pairs {'of new sources ' * band['new_sources']}given {_percent(band['promised'])} became links "
+        f"pairs {new * band['new_sources']}given {_percent(band['promised'])} became links "
         f"{_percent(band['found'])} of the time"
         for band in reversed(bands)
     )
-    return [f"The probabilities of '{label}' failed their check on the test links: {clauses}."]
+    return [f"The probabilities of '{label}'{end} failed their check on the test links: {clauses}."]
 
 
 def _percent(share: float) -> str:

@@ -1,4 +1,7 @@
-"""What a probability needs to know about a pair's source, beside the pair's score."""
+"""What a probability needs to know about a pair's source, beside the pair's score.
+
+Where a list is scored from the target's end, "source" in this package means the target that asks.
+"""
 
 from typing import NamedTuple
 
@@ -34,15 +37,16 @@ class SourceContext(NamedTuple):
         return SourceContext(*(column[rows] for column in self))
 
 
-def recency_terms(data: Dataset, relation: Relation, by_time: bool) -> Floats:
+def recency_terms(data: Dataset, relation: Relation, by_time: bool, reverse: bool = False) -> Floats:
     """(sources, RECENCY_TERMS): each source's rows among the latest 5% and 25%, and how long it has been idle.
 
     Time is counted in rows, so that the terms mean the same whatever the unit and however busy the season.
     """
-    links, count = data.links[relation], data.shape(relation)[0]
+    links, count = data.links[relation], data.shape(relation)[reverse]
     if not by_time or links.time is None:
         return np.zeros((count, RECENCY_TERMS))
-    source, _, age = links.row_ages()
+    *ends, age = links.row_ages()
+    source = ends[reverse]
     recent = [np.log1p(np.bincount(source[age <= share], minlength=count)) for share in RECENT_SHARES]
     idle = np.ones(count)
     np.minimum.at(idle, source, age)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dgl_hvgae.calibration.context import SourceContext
+from dgl_hvgae.calibration.context import RECENCY_TERMS, SourceContext
 from dgl_hvgae.graph.arrays import Floats, Mask
 
 KNOT_QUANTILES = (0, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 1)  # of the links' scores, so that each piece rests on many links
@@ -19,6 +19,7 @@ MOST_TAIL_LINKS = 128  # the most evidence that the tail, which is thinly sample
 WEAK_PRIOR, STRONG_PRIOR = 0.3, 2.0
 TAIL_SLOPES = 2.0 ** np.linspace(-1.5, 1.5, 61)
 TAIL_PRIOR_LINKS = 20
+SATURATION = 4  # the higher, the later a value bends away from its estimate to stay below a ceiling
 
 
 class Examples(NamedTuple):
@@ -29,7 +30,14 @@ class Examples(NamedTuple):
     weight: Floats  # (n,) how many pairs each stands for
     source_weight: Floats  # (n,) the part of `weight` that comes from sampling the sources
     is_link: Mask  # (n,)
-    revealed: float
+    revealed: Floats  # (n,)
+    offset: Floats  # (n,) log odds that are known beforehand, and that the curve need not learn
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        context = SourceContext(*map(np.concatenate, zip(*(part.context for part in parts), strict=True)))
+        names = (name for name in cls._fields if name != "context")
+        return cls(context=context, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
 
     @property
     def in_tail(self) -> Mask:
@@ -47,12 +55,17 @@ class CalibrationCurve:
     knots: Sequence[float]  # ascending; the first and last pieces go on beyond their knots
     coefficients: Sequence[float]  # the rise of each piece, then β
     tail_slope: float = 1.0
+    ceiling: float | None = None  # the log odds bend to stay below it
 
     def log_odds(self, score: Floats, context: SourceContext) -> Floats:
         """`score` is (S, k), and `context` has a row for each of the S sources."""
         by_source = self._source_terms(context) @ np.asarray(self.coefficients[-SOURCE_TERMS:])
         rise, edge = self.rise(score), self.rise(context.last)[:, None]
-        return np.where(rise < edge, edge + self.tail_slope * (rise - edge), rise) + by_source[:, None]
+        log_odds = np.where(rise < edge, edge + self.tail_slope * (rise - edge), rise) + by_source[:, None]
+        return log_odds if self.ceiling is None else saturated(log_odds, self.ceiling)
+
+    def log_odds_of(self, examples: Examples) -> Floats:
+        return self.log_odds(examples.score[:, None], examples.context)[:, 0] + examples.offset
 
     def rise(self, score: Floats) -> Floats:
         """g(score), which is all that a choice among one source's candidates needs."""
@@ -61,8 +74,12 @@ class CalibrationCurve:
             total += rise * piece
         return total
 
-    def shifted(self, log_factor: float) -> "CalibrationCurve":
-        return replace(self, coefficients=[*self.coefficients[:-1], self.coefficients[-1] + log_factor])
+    def shifted(self, log_factor: float, unlinked: float = 0.0) -> "CalibrationCurve":
+        """The curve with `log_factor` added, and `unlinked` on top of that for a source with no link."""
+        coefficients = list(self.coefficients)
+        coefficients[-1] += log_factor
+        coefficients[-2 - RECENCY_TERMS] += unlinked
+        return replace(self, coefficients=coefficients)
 
     def design(self, examples: Examples) -> Floats:
         return np.column_stack([*self._pieces(examples.score), self._source_terms(examples.context)])
@@ -83,10 +100,10 @@ class CalibrationCurve:
 def fit_curves(relations: Sequence[Examples]) -> list[CalibrationCurve]:
     """A curve for each relation. At least one of them must have a link."""
     is_rich = [len(relations) == 1 or examples.is_link.sum() >= FEWEST_LINKS for examples in relations]
-    shared = None if all(is_rich) else _fit_afresh(relations)
+    shared = None if all(is_rich) else fit_afresh(relations)
     return [
-        _with_tail_slope(
-            _fit_afresh([examples]) if rich or shared is None else _fit(shared, [examples], STRONG_PRIOR), examples
+        with_tail_slope(
+            fit_afresh([examples]) if rich or shared is None else fit_from(shared, [examples], STRONG_PRIOR), examples
         )
         for examples, rich in zip(relations, is_rich, strict=True)
     ]
@@ -96,7 +113,12 @@ def sigmoid(log_odds: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -log_odds))
 
 
-def _fit_afresh(relations: Sequence[Examples]) -> CalibrationCurve:
+def saturated(values: Floats, ceiling: float) -> Floats:
+    """A smooth minimum of each value and `ceiling`."""
+    return -np.logaddexp(-SATURATION * values, -SATURATION * ceiling) / SATURATION
+
+
+def fit_afresh(relations: Sequence[Examples]) -> CalibrationCurve:
     scores = np.concatenate([examples.score for examples in relations]).astype(float)
     is_link = np.concatenate([examples.is_link for examples in relations])
     scores = scores if len(scores) else np.zeros(1)
@@ -105,17 +127,18 @@ def _fit_afresh(relations: Sequence[Examples]) -> CalibrationCurve:
     knots = knots[np.diff(knots, prepend=-np.inf) > 1e-6 * np.ptp(knots)].tolist()
     if len(knots) == 1:
         knots.append(knots[0] + max(abs(knots[0]), 1))
-    return _fit(CalibrationCurve(knots, [1.0] * (len(knots) - 1) + [0.0] * SOURCE_TERMS), relations, WEAK_PRIOR)
+    return fit_from(CalibrationCurve(knots, [1.0] * (len(knots) - 1) + [0.0] * SOURCE_TERMS), relations, WEAK_PRIOR)
 
 
-def _fit(prior: CalibrationCurve, relations: Sequence[Examples], precision: float) -> CalibrationCurve:
+def fit_from(prior: CalibrationCurve, relations: Sequence[Examples], precision: float) -> CalibrationCurve:
     """The maximum a posteriori under P(marked) = revealed × sigmoid(log odds), with no falling piece."""
     from scipy.optimize import minimize
 
     design = np.vstack([prior.design(examples) for examples in relations])
     is_link = np.concatenate([examples.is_link for examples in relations])
     weight = np.concatenate([_favouring_the_top(examples) for examples in relations])
-    revealed = np.concatenate([np.full(len(examples.weight), examples.revealed) for examples in relations])
+    revealed = np.concatenate([examples.revealed for examples in relations])
+    known = np.concatenate([examples.offset for examples in relations])
     if not len(design):
         return prior
     # The evidence is the links that were sampled, not those that they stand for.
@@ -123,7 +146,7 @@ def _fit(prior: CalibrationCurve, relations: Sequence[Examples], precision: floa
 
     mean = np.array(prior.coefficients)
     links = max(weight[is_link].sum(), 0.5)  # having found none does not prove that there are none
-    expected = weight * revealed * sigmoid(np.clip(design @ mean, -60, 30))
+    expected = weight * revealed * sigmoid(np.clip(design @ mean + known, -60, 30))
     start = np.append(mean[:-1], mean[-1] + np.log(links / expected.sum()))
     if not is_link.any():
         return replace(prior, coefficients=start.tolist())
@@ -137,7 +160,7 @@ def _fit(prior: CalibrationCurve, relations: Sequence[Examples], precision: floa
     design = design @ to_coefficients
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        log_odds, offset = design @ point, to_coefficients @ point - mean
+        log_odds, offset = design @ point + known, to_coefficients @ point - mean
         odds = np.exp(np.clip(log_odds, -60, 30))
         chance = odds / (1 + odds)
         unmarked = 1 - revealed * chance
@@ -161,15 +184,17 @@ def _favouring_the_top(examples: Examples) -> Floats:
     return examples.weight * np.where(examples.in_tail, factor, 1)
 
 
-def _with_tail_slope(curve: CalibrationCurve, examples: Examples) -> CalibrationCurve:
+def with_tail_slope(curve: CalibrationCurve, examples: Examples) -> CalibrationCurve:
     """The slope at which the tail promises the links that it holds. With few of them, it stays near 1."""
     tail = examples.in_tail
     links, weight, context = _tail_links(examples), examples.weight[tail], examples.context.take(tail)
     if not links:
         return curve
-    fitted = curve.log_odds(examples.score[tail, None], context)[:, 0]
+    fitted = curve.log_odds_of(examples)[tail]
     depth = curve.rise(context.last) - curve.rise(examples.score[tail])
-    promised = np.array([examples.revealed * weight @ sigmoid(fitted - (slope - 1) * depth) for slope in TAIL_SLOPES])
+    promised = np.array(
+        [examples.revealed[tail] * weight @ sigmoid(fitted - (slope - 1) * depth) for slope in TAIL_SLOPES]
+    )
     found, so_far = weight @ examples.is_link[tail], promised[len(promised) // 2]
     wanted = (links * found + TAIL_PRIOR_LINKS * so_far) / (links + TAIL_PRIOR_LINKS)
     if promised[0] - promised[-1] < 1e-6 * wanted:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from dgl_hvgae.calibration import conformal
+from dgl_hvgae.calibration.base_rate import base_rate, held_out_shares
 from dgl_hvgae.calibration.context import CONTEXT_K, RECENCY_TERMS, SourceContext, recency_terms
-from dgl_hvgae.calibration.curve import CalibrationCurve, Examples, fit_curves
+from dgl_hvgae.calibration.curve import CalibrationCurve, Examples, fit_curves, saturated
+from dgl_hvgae.calibration.pooled import fit_pooled_curves
 from dgl_hvgae.calibration.sample import StratifiedSample, source_groups, stratified_sample
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, Ints
@@ -19,8 +21,11 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.queries import HeldOut, source_degrees
 from dgl_hvgae.scoring.scorer import Scorer
 
-SATURATION = 4  # the higher, the later a probability bends away from its estimate to stay below 1
 FEWEST_NEW_LINKS = 10  # of new sources, for a curve of their own
+FEWEST_PLACES, MOST_POOLED_PLACES = 19, 199  # enough to promise a coverage of 95%, and of 99.5%
+STORED_FIELDS = "relations", "reverse_relations"
+
+Failures = Mapping[Relation, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,23 @@ class RelationCalibration:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The probabilities of lists that sources ask for, or with `reverse` of those that targets ask for."""
+
     relations: Mapping[Relation, RelationCalibration]
+    reverse: bool = False
+    # Of the directed relations whose scores are worked out from the end that asks.
+    reverse_relations: Mapping[Relation, RelationCalibration] = field(default_factory=dict)
+
+    def reversed(self, relation: Relation) -> "Calibration | None":
+        """The calibration of scores from the target's end, if `relation` has one."""
+        return Calibration(self.reverse_relations, reverse=True) if relation in self.reverse_relations else None
 
     def activity(self, relation: Relation, data: Dataset) -> tuple[Floats, Floats]:
         """The degree and the recency terms of every source in `data`."""
-        fitted, degrees = self.of(relation), source_degrees(data, relation)
+        fitted, degrees = self.of(relation), source_degrees(data, relation, self.reverse)
         # Prediction sees more links than calibration did; that alone must not raise a source's odds.
-        return degrees * (fitted.mean_degree / (degrees.mean() or 1)), recency_terms(data, relation, fitted.by_time)
+        scale = fitted.mean_degree / (degrees.mean() or 1)
+        return degrees * scale, recency_terms(data, relation, fitted.by_time, self.reverse)
 
     def context(
         self, relation: Relation, data: Dataset, scorer: Scorer, source: Ints, top_scores: Floats | None = None
@@ -53,7 +68,8 @@ class Calibration:
         """
         if top_scores is None:
             nodes, back = np.unique(source, return_inverse=True)
-            top_scores = scorer.top_k(relation, nodes, CONTEXT_K, excluded_pairs(data, relation)[nodes])[1][back]
+            exclude = excluded_pairs(data, relation, self.reverse)[nodes]
+            top_scores = scorer.top_k(relation, nodes, CONTEXT_K, exclude, self.reverse)[1][back]
         return SourceContext.of(top_scores, *(column[source] for column in self.activity(relation, data)))
 
     def log_odds(self, relation: Relation, scores: Floats, context: SourceContext) -> Floats:
@@ -83,29 +99,29 @@ class Calibration:
         if fitted.by_time:
             estimate = -np.logaddexp(0, -estimate)
         estimate += np.log(_missing_per_known(missing_share) / fitted.held_out_share)
-        return np.exp(-np.logaddexp(0, -SATURATION * estimate) / SATURATION)
+        return np.exp(saturated(estimate, 0))
 
     def set_size(self, relation: Relation, coverage: float) -> int:
         """How many of a source's best candidates hold a given missing link with probability `coverage`."""
         return conformal.set_size(self.of(relation).places, coverage)
 
-    def with_failures(self, failures: Mapping[Relation, Sequence[str]]) -> "Calibration":
-        return Calibration(
-            {key: replace(fitted, failures=list(failures.get(key, ()))) for key, fitted in self.relations.items()}
+    def with_failures(self, failures: Failures, reverse_failures: Failures) -> "Calibration":
+        forward, backward = (
+            {key: replace(fitted, failures=list(found.get(key, ()))) for key, fitted in relations.items()}
+            for relations, found in ((self.relations, failures), (self.reverse_relations, reverse_failures))
         )
+        return replace(self, relations=forward, reverse_relations=backward)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"relations": [{"relation": list(key), **asdict(fitted)} for key, fitted in self.relations.items()]}
+        return {
+            name: [{"relation": list(key), **asdict(fitted)} for key, fitted in getattr(self, name).items()]
+            for name in STORED_FIELDS
+        }
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Calibration":
-        relations = {}
-        for row in stored["relations"]:
-            row = dict(row if "by_time" in row else _from_format_1(row))
-            relation = Relation(*row.pop("relation"))
-            curves = {name: CalibrationCurve(**row[name]) for name in ("curve", "new_source_curve") if row.get(name)}
-            relations[relation] = RelationCalibration(**{**row, **curves})
-        return cls(relations)
+        forward, backward = (dict(map(_from_row, stored.get(name, ()))) for name in STORED_FIELDS)
+        return cls(forward, reverse_relations=backward)
 
     def of(self, relation: Relation) -> RelationCalibration:
         if relation not in self.relations:
@@ -120,39 +136,87 @@ def check_missing_share(missing_share: float) -> None:
 
 def calibrate(data: Dataset, scorer: Scorer) -> Calibration:
     """Learn from the validation links of `data`; `scorer` has seen `data.training`. Test links are only counted."""
-    held, examples, facts = HeldOut(data, Part.VALIDATION), [], []
-    for relation in data.targets:
-        by_time, (known_sources, new_sources) = relation in held.split.by_time, source_groups(held, relation)
-        share, revealed = _held_out_shares(held, relation)
-        sample = stratified_sample(held, scorer, relation, known_sources)
-        examples.append(_examples(held, sample, revealed))
-        new_source_curve = None
-        if np.isin(held.links(relation).both_ways()[0], new_sources).sum() >= FEWEST_NEW_LINKS:
-            [curve] = fit_curves([_examples(held, stratified_sample(held, scorer, relation, new_sources), 1)])
-            # A new source makes most of its links as it arrives, however long the period is.
-            new_source_curve = curve.shifted(np.log(share / _missing_per_known(DEFAULT_MISSING_SHARE)))
-        places = conformal.kept_places(sample.queries, sample.ranks, held.rng("ties", relation))
-        facts.append((share, float(source_degrees(held.evidence, relation).mean()), places, by_time, new_source_curve))
-    fitted = zip(data.targets, fit_curves(examples), facts, strict=True)
-    return Calibration({relation: RelationCalibration(curve, *rest) for relation, curve, rest in fitted})
+    held = HeldOut(data, Part.VALIDATION, pooled=True)
+    two_sided = [each for each in data.targets if data.links[each].directed and scorer.scores_from_query(each)]
+    return Calibration(
+        _calibrate_end(held, scorer, data.targets, reverse=False),
+        reverse_relations=_calibrate_end(held, scorer, two_sided, reverse=True),
+    )
 
 
-def _held_out_shares(held: HeldOut, relation: Relation) -> tuple[float, float]:
-    """`RelationCalibration.held_out_share`, and the share of the held-out links that are validation links."""
-    validation = max(len(held.links(relation)), 0.5)  # a given split may have none
-    if relation in held.split.by_time:
-        return validation / max(len(held.evidence.links[relation]), 1), 1.0
-    parts = held.split.parts[relation]
-    hidden = max(int(np.count_nonzero(parts != Part.TRAIN)), validation)
-    return hidden / max(len(parts), 1), validation / hidden
+def _calibrate_end(
+    held: HeldOut, scorer: Scorer, relations: Sequence[Relation], reverse: bool
+) -> dict[Relation, RelationCalibration]:
+    examples, new_source_curves, places = {}, {}, {relation: list[int]() for relation in relations}
+    for relation in filter(held.most_sources, relations):
+        known_sources, new_sources = source_groups(held, relation, reverse)
+        sample = stratified_sample(held, scorer, relation, known_sources, reverse)
+        examples[relation] = _examples(held, sample)
+        new_source_curves[relation] = _new_source_curve(held, scorer, relation, new_sources, reverse)
+        if not reverse:  # only sources get answer sets
+            places[relation] = conformal.kept_places(sample.queries, sample.ranks, held.rng("ties", relation))
+
+    curves: dict[Relation, CalibrationCurve] = {}
+    for pool in held.pools:
+        rates = {member: base_rate(held, member, reverse) for member in pool if member in places}
+        if sampled := {member: examples[member] for member in rates if member in examples}:
+            curves |= fit_pooled_curves(sampled, rates)
+            places |= _pooled_places({member: places[member] for member in rates}, held.rng("places"))
+    if alone := [relation for relation in examples if relation not in curves]:
+        # The bundles come last, and only lend their links to the curve that small relations are pulled towards.
+        lent = [Examples.joined([examples[each] for each in curves if each in examples])] if curves else []
+        curves |= zip(alone, fit_curves([*(examples[each] for each in alone), *lent]), strict=False)
+    return {
+        relation: RelationCalibration(
+            curves[relation],
+            held_out_shares(held, relation).share,
+            float(source_degrees(held.evidence, relation, reverse).mean()),
+            places[relation],
+            relation in held.split.by_time,
+            new_source_curves.get(relation),
+        )
+        for relation in relations
+        if relation in curves
+    }
 
 
-def _examples(held: HeldOut, sample: StratifiedSample, revealed: float) -> Examples:
-    relation, nodes = sample.queries.relation, sample.queries.nodes
-    recency = recency_terms(held.evidence, relation, relation in held.split.by_time)
-    context = SourceContext.of(sample.top_scores, source_degrees(held.evidence, relation)[nodes], recency[nodes])
-    source_weight = sample.source_weight[sample.query]
-    return Examples(sample.score, context.take(sample.query), sample.weight, source_weight, sample.is_link, revealed)
+def _new_source_curve(
+    held: HeldOut, scorer: Scorer, relation: Relation, sources: Ints, reverse: bool
+) -> CalibrationCurve | None:
+    if np.isin(held.links(relation).both_ways()[reverse], sources).sum() < FEWEST_NEW_LINKS:
+        return None
+    [curve] = fit_curves([_examples(held, stratified_sample(held, scorer, relation, sources, reverse))])
+    # A new source makes most of its links as it arrives, however long the period is.
+    return curve.shifted(np.log(held_out_shares(held, relation).share / _missing_per_known(DEFAULT_MISSING_SHARE)))
+
+
+def _pooled_places(places: Mapping[Relation, list[int]], rng: np.random.Generator) -> dict[Relation, list[int]]:
+    """The relations of a bundle that have too few places of their own, each with those of all of them."""
+    small = [relation for relation, own in places.items() if len(own) < FEWEST_PLACES]
+    together = rng.permutation([place for relation in small for place in places[relation]])
+    return dict.fromkeys(small, sorted(together[:MOST_POOLED_PLACES].tolist()))
+
+
+def _examples(held: HeldOut, sample: StratifiedSample) -> Examples:
+    relation, reverse, nodes = sample.queries.relation, sample.queries.reverse, sample.queries.nodes
+    recency = recency_terms(held.evidence, relation, relation in held.split.by_time, reverse)
+    degrees = source_degrees(held.evidence, relation, reverse)
+    return Examples(
+        sample.score,
+        SourceContext.of(sample.top_scores, degrees[nodes], recency[nodes]).take(sample.query),
+        sample.weight,
+        sample.source_weight[sample.query],
+        sample.is_link,
+        np.full(len(sample.score), held_out_shares(held, relation).revealed),
+        np.zeros(len(sample.score)),
+    )
+
+
+def _from_row(row: Mapping[str, Any]) -> tuple[Relation, RelationCalibration]:
+    fields = dict(row if "by_time" in row else _from_format_1(row))
+    relation = Relation(*fields.pop("relation"))
+    curves = {name: CalibrationCurve(**fields[name]) for name in ("curve", "new_source_curve") if fields.get(name)}
+    return relation, RelationCalibration(**{**fields, **curves})
 
 
 def _missing_per_known(missing_share: float) -> float:

@@ -31,25 +31,27 @@ class StratifiedSample:
     is_link: Mask  # (n,)
 
 
-def source_groups(held: HeldOut, relation: Relation) -> tuple[Ints, Ints]:
+def source_groups(held: HeldOut, relation: Relation, reverse: bool = False) -> tuple[Ints, Ints]:
     """The sources that probabilities are fitted and checked for: the known ones, and the new ones.
 
     Sources are new only under a split by time. They have no link yet, and get their first in this period or never.
     """
     if relation not in held.split.by_time:
-        is_warm = held.warm[relation.source_type] | ~_has_warm_link(held, relation)
+        is_warm = held.warm[relation.ends(reverse)[0]] | ~_has_warm_link(held, relation)
         return np.flatnonzero(is_warm), np.empty(0, int)
-    has_link = source_degrees(held.evidence, relation) > 0
-    is_present = source_degrees(held.data, relation) == 0
-    is_present[held.sources(relation)] = True
+    has_link = source_degrees(held.evidence, relation, reverse) > 0
+    is_present = source_degrees(held.data, relation, reverse) == 0
+    is_present[held.sources(relation, reverse)] = True
     return np.flatnonzero(has_link), np.flatnonzero(is_present & ~has_link)
 
 
-def is_promised(held: HeldOut, relation: Relation, source: Ints, target: Ints) -> Mask:
+def is_promised(held: HeldOut, queries: Queries, query: Ints, candidate: Ints) -> Mask:
     """Whether prediction could meet each pair. It meets no node that is known through a hidden link alone."""
+    relation = queries.relation
+    asks, answers = (held.warm[node_type] for node_type in relation.ends(queries.reverse))
     if relation in held.split.by_time:
-        return np.broadcast_to(held.warm[relation.target_type][target], np.broadcast(source, target).shape)
-    return held.is_warm(relation, source, target) | ~_has_warm_link(held, relation)
+        return answers[candidate]
+    return (asks[queries.nodes[query]] & answers[candidate]) | ~_has_warm_link(held, relation)
 
 
 def _has_warm_link(held: HeldOut, relation: Relation) -> np.bool_:
@@ -58,13 +60,15 @@ def _has_warm_link(held: HeldOut, relation: Relation) -> np.bool_:
     return held.is_warm(relation, *links.ends()).any() | (len(links) == 0)
 
 
-def stratified_sample(held: HeldOut, scorer: Scorer, relation: Relation, sources: Ints) -> StratifiedSample:
+def stratified_sample(
+    held: HeldOut, scorer: Scorer, relation: Relation, sources: Ints, reverse: bool
+) -> StratifiedSample:
     """Pairs of `sources`. Those with a held-out link are oversampled, and so is the top of each ranking."""
-    nodes, source_weight = _sample_sources(held, relation, sources)
-    queries, rng = held.queries(relation, nodes), held.rng("survey", relation)
+    nodes, source_weight = _sample_sources(held, relation, sources, reverse)
+    queries, rng = held.queries(relation, nodes, reverse), held.rng("survey", relation)
     best, head = np.empty((len(nodes), HEAD), np.int32), np.empty((len(nodes), HEAD), np.float32)
-    tail_count = min(TAIL_SOURCES, max(held.most_sources // 4, 1))
-    stands_for = _tail_sources(queries.exclude.getnnz(axis=1), source_weight, tail_count, rng)
+    tail_count = min(TAIL_SOURCES, max(held.most_sources(relation) // 4, 1))
+    stands_for = _by_degree(queries.exclude.getnnz(axis=1), source_weight, tail_count, rng)
     tails: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int),) * 3]
 
     def visit(block: slice, rows: Floats) -> None:
@@ -86,7 +90,7 @@ def stratified_sample(held: HeldOut, scorer: Scorer, relation: Relation, sources
     tail = tail_query, tail_target, tail_weight * stands_for[tail_query]
 
     # Links enter with their chosen rows, so a sampled candidate that is one must not count again.
-    is_used = is_promised(held, relation, nodes[queries.query], queries.answer) & np.isfinite(ranks.score)
+    is_used = is_promised(held, queries, queries.query, queries.answer) & np.isfinite(ranks.score)
     in_head = is_used & (ranks.score >= head[queries.query, -1])
     deep = np.flatnonzero(is_used & ~in_head)
     kept = rng.permutation(deep)[: 2 * tail_count]
@@ -99,28 +103,51 @@ def stratified_sample(held: HeldOut, scorer: Scorer, relation: Relation, sources
     score = np.concatenate([head[cells], ranks.score[in_head]])
     if len(score) < len(query):
         rest = slice(len(score), None)
-        score = np.append(score, finite(relation, scorer.pairs(relation, nodes[query[rest]], target[rest])))
-    usable = (is_link | ~queries.is_answer(query, target)) & is_promised(held, relation, nodes[query], target)
+        deep_scores = scorer.candidate_scores(relation, nodes[query[rest]], target[rest], reverse)
+        score = np.append(score, finite(relation, deep_scores))
+    usable = (is_link | ~queries.is_answer(query, target)) & is_promised(held, queries, query, target)
     weight = weight * source_weight[query]
     sample = (column[usable] for column in (query, score, weight, is_link))
     return StratifiedSample(queries, ranks, source_weight, head[:, :CONTEXT_K], *sample)
 
 
-def _sample_sources(held: HeldOut, relation: Relation, sources: Ints) -> tuple[Ints, Floats]:
-    has_answer = np.isin(sources, held.sources(relation))
-    answered, others = sources[has_answer], sources[~has_answer]
-    groups = ((answered, max(held.most_sources // 2, 1)), (others, max(held.most_sources // 4, 1)))
-    samples = [held.sample(relation, group, count) for group, count in groups]
-    weights = [
-        np.full(len(chosen), len(group) / max(len(chosen), 1))
-        for chosen, (group, _) in zip(samples, groups, strict=True)
-    ]
-    order = np.argsort(np.concatenate(samples))
-    return np.concatenate(samples)[order], np.concatenate(weights)[order]
+def sample_idle_sources(held: HeldOut, relation: Relation, idle: Ints, reverse: bool) -> tuple[Ints, Floats]:
+    """A sample of sources that have no held-out link, ascending, and how many each stands for.
+
+    Those with links and those with none are drawn apart, as a plain sample would miss the rarer kind.
+    """
+    has_link = source_degrees(held.evidence, relation, reverse)[idle] > 0
+    fewer, more = sorted((idle[has_link], idle[~has_link]), key=len)
+    count = held.most_sources(relation) // 4
+    taken = min(len(fewer), max(count // 2, 1))
+    return _merged(_evenly(held, relation, fewer, taken), _evenly(held, relation, more, max(count - taken, 1)))
 
 
-def _tail_sources(degree: Ints, source_weight: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """How many of the sources each one's tail stands for; 0 if it is not drawn.
+def _sample_sources(held: HeldOut, relation: Relation, sources: Ints, reverse: bool) -> tuple[Ints, Floats]:
+    has_answer = np.isin(sources, held.sources(relation, reverse))
+    answered, count = sources[has_answer], max(held.most_sources(relation) // 2, 1)
+    if any(relation in pool for pool in held.pools):  # its sample is so small that it would miss the hubs
+        degrees = source_degrees(held.evidence, relation, reverse)[answered]
+        weight = _by_degree(degrees, np.ones(len(degrees)), count, held.rng("sources", relation, reverse))
+        drawn = answered[weight > 0], weight[weight > 0]
+    else:
+        drawn = _evenly(held, relation, answered, count)
+    return _merged(drawn, sample_idle_sources(held, relation, sources[~has_answer], reverse))
+
+
+def _evenly(held: HeldOut, relation: Relation, nodes: Ints, count: int) -> tuple[Ints, Floats]:
+    chosen = held.sample(relation, nodes, count)
+    return chosen, np.full(len(chosen), len(nodes) / max(len(chosen), 1))
+
+
+def _merged(*samples: tuple[Ints, Floats]) -> tuple[Ints, Floats]:
+    nodes, weights = map(np.concatenate, zip(*samples, strict=True))
+    order = np.argsort(nodes)
+    return nodes[order], weights[order]
+
+
+def _by_degree(degree: Ints, source_weight: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """How many of the sources each one stands for; 0 if it is not drawn.
 
     Drawn at even steps through the degrees, and more often the higher they are: a few sources can have most of the
     links, and without their other candidates the odds would seem to soar with the degree.

@@ -15,9 +15,11 @@ LIST_LENGTH = 10
 Samples = Callable[[int], Iterable[Scorer]]  # that many draws from a posterior
 
 
-def score_deviation(samples: Iterable[Scorer], relation: Relation, source: Ints, target: Ints) -> Floats | None:
+def score_deviation(
+    samples: Iterable[Scorer], relation: Relation, nodes: Ints, candidates: Ints, reverse: bool = False
+) -> Floats | None:
     """(n,) the standard deviation of each pair's score over posterior samples; None if there are none."""
-    scores = [finite(relation, sample.pairs(relation, source, target)) for sample in samples]
+    scores = [finite(relation, sample.candidate_scores(relation, nodes, candidates, reverse)) for sample in samples]
     return np.std(scores, axis=0, ddof=1) if len(scores) > 1 else None
 
 

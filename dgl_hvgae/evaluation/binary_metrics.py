@@ -31,7 +31,7 @@ class PairTest:
             source, target = np.where(turn, target, source), np.where(turn, source, target)
         typed = negatives.typed(relation)
         queries = np.unique(np.concatenate([source, typed[0], links.known_negatives().source]))
-        queries = held.sample(relation, queries, PAIR_SOURCES_PER_RANKED * held.most_sources)
+        queries = held.sample(relation, queries, PAIR_SOURCES_PER_RANKED * held.most_sources(relation))
         chosen, typed_chosen = np.isin(source, queries), np.isin(typed[0], queries)
         self.links = source[chosen], target[chosen]
 

@@ -13,7 +13,6 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.binary_metrics import PairTest
 from dgl_hvgae.evaluation.comparable import shared_targets
 from dgl_hvgae.evaluation.negatives import Negatives
-from dgl_hvgae.evaluation.protocol import is_triples
 from dgl_hvgae.evaluation.ranking import Ranking, summarise
 from dgl_hvgae.evaluation.result import Comparison
 from dgl_hvgae.evaluation.scorecard import Scorecard, overall
@@ -23,7 +22,7 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation, relation_labels
 from dgl_hvgae.scoring.metrics import MAIN_METRIC, RANKING_METRICS
-from dgl_hvgae.scoring.queries import HeldOut, Queries
+from dgl_hvgae.scoring.queries import HeldOut, Queries, is_triples
 from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer
 
@@ -54,8 +53,7 @@ def compare_runs(
     scorers, labels = {name: run.scorer() for name, run in runs.items()}, relation_labels(held.data.links)
     negatives, cards, query_counts = Negatives(held), {}, {}
     for relation in held.relations():
-        directions = (False, True) if both_ends and held.data.links[relation].directed else (False,)
-        queries = [held.queries(relation, reverse=reverse) for reverse in directions]
+        queries = held.queries_by_end(relation, both_ends)
         pairs, label = PairTest(negatives, relation, [NEGATIVES]), labels[relation]
         query_counts[label] = sum(_independent_nodes(held, each) for each in queries)
         cards[label] = {

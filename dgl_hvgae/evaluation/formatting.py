@@ -68,6 +68,11 @@ def _overview(relations: Mapping[str, Fields], result: Fields) -> Iterator[str]:
     yield from text_table(["", "test links", *ranking_heads(), "AUC/AP"], rows)
     if len(relations) > MOST_ROWS:
         yield f"These are the largest {MOST_ROWS} of {len(relations):,} relations; overall and --json cover all."
+    if (strict := result["overall"].get("unseen_as_misses")) and strict["links"]:
+        yield (
+            f"{strict['links']:,} test links have a node or a relation that training never saw. "
+            f"If they count as misses, MRR is {strict['mrr']:.3f}."
+        )
     if sampled := [found for found in relations.values() if found["ranked_sources"] < found["sources"]]:
         ranked, sources = (sum(found[name] for found in sampled) for name in ("ranked_sources", "sources"))
         which = "" if len(relations) == 1 else f"For {len(sampled):,} of the relations: "

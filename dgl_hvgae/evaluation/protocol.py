@@ -14,9 +14,9 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.evaluation.audit import find_leaks
 from dgl_hvgae.evaluation.binary_metrics import PairTest
 from dgl_hvgae.evaluation.negatives import Negatives
-from dgl_hvgae.evaluation.ranking import Ranked, by_degree, summarise
+from dgl_hvgae.evaluation.ranking import Ranked, by_degree, summarise, unseen_as_misses
 from dgl_hvgae.evaluation.result import Evaluation
-from dgl_hvgae.evaluation.scorecard import Scorecard, overall
+from dgl_hvgae.evaluation.scorecard import UNSEEN_AS_MISSES, Scorecard, overall
 from dgl_hvgae.evaluation.verdict import losses, summary, verdict
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
@@ -25,11 +25,12 @@ from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.baselines.methods import METHODS
 from dgl_hvgae.models.baselines.simple import tune
 from dgl_hvgae.scoring.product import ProductScorer
-from dgl_hvgae.scoring.queries import HeldOut, Queries, largest_targets
+from dgl_hvgae.scoring.queries import HeldOut, Queries, is_triples, largest_targets
 from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer
 
 SIDE_BY_SIDE = ("degree", "typed", "hard")
+CHECK_FIELDS = "calibration", "reverse_calibration"
 
 
 def evaluate(
@@ -41,6 +42,7 @@ def evaluate(
     audit: bool = True,
     sources: int = MOST_RANKED_SOURCES,
     both_ends: bool | None = None,
+    pooled: bool = False,
     calibration: Calibration | None = None,
     samples: Samples | None = None,
 ) -> Evaluation:
@@ -53,6 +55,7 @@ def evaluate(
         audit: whether to look for leaks.
         sources: how many query nodes of a relation are ranked at most.
         both_ends: whether each link is also asked from its target's end; by default, where the data is triples.
+        pooled: whether the targets of a bundle share one small sample of queries, as in the figures of `train`.
         calibration: to check its probabilities, answer sets and uncertainty.
         samples: draws scorers from the posterior, to check what their spread tells.
     """
@@ -60,7 +63,7 @@ def evaluate(
     check_choice("negatives", headline, NEGATIVE_KINDS)
     if sources < 1:
         raise InputError(f"sources must be 1 or more; got {sources}.")
-    held, labels = HeldOut(data, Part.TEST, sources), relation_labels(data.links)
+    held, labels = HeldOut(data, Part.TEST, sources, pooled), relation_labels(data.links)
     has_negatives = any(len(held.links(relation).known_negatives()) for relation in data.targets)
     kinds = list(dict.fromkeys([headline, *(SIDE_BY_SIDE if baselines else ()), *["known"] * has_negatives]))
     both_ends = is_triples(data) if both_ends is None else both_ends
@@ -70,16 +73,14 @@ def evaluate(
     peers: dict[str, dict[str, Scorecard]] = defaultdict(dict)
     for relation in held.relations():
         label, pairs = labels[relation], PairTest(sampler, relation, kinds)
-        # An undirected link is asked from both ends anyway.
-        directions = (False, True) if both_ends and data.links[relation].directed else (False,)
-        queries = [held.queries(relation, reverse=reverse) for reverse in directions]
-        top = TopK(queries[0])
-        ranked = [(each, rank_answers(scorer, each, None if each.reverse else top.note)) for each in queries]
+        queries = held.queries_by_end(relation, both_ends)
+        tops = [TopK(each) for each in queries]
+        ranked = [(top.queries, rank_answers(scorer, top.queries, top.note)) for top in tops]
         card = cards[label] = _model_card(held, scorer, ranked, pairs)
         if calibration:
-            card.details["calibration"] = check_promises(held, scorer, calibration, top, label)
+            card.details.update(_checks(held, scorer, calibration, tops, label))
         if calibration and baselines:
-            diagnostics = CalibrationDiagnostics(held, scorer, calibration, top)
+            diagnostics = CalibrationDiagnostics(held, scorer, calibration, tops[0])
             card.details["answer_sets"] = diagnostics.answer_sets(ranked[0][1])
             card.details["uncertainty"] = diagnostics.uncertainty(samples if relation in largest else None)
         if task:
@@ -90,7 +91,8 @@ def evaluate(
 
     leaks = list(find_leaks(held)) if audit else None
     verdicts = [card.details["verdict"] for card in cards.values()] if baselines else []
-    failures = [text for card in cards.values() for text in card.details.get("calibration", {}).get("failures", ())]
+    checks = [card.details[name] for card in cards.values() for name in CHECK_FIELDS if name in card.details]
+    failures = [text for check in checks for text in check["failures"]]
     unremoved = [leak["message"] for leak in leaks or () if not leak["removed"]]
     return Evaluation(
         **_figures(cards),
@@ -108,9 +110,15 @@ def evaluate(
     )
 
 
-def is_triples(data: Dataset) -> bool:
-    """Whether the graph is a knowledge graph: several relations among nodes of a single type."""
-    return len(data.nodes) == 1 and len(data.links) > 1
+def _checks(
+    held: HeldOut, scorer: Scorer, calibration: Calibration, tops: Sequence[TopK], label: str
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The check of each end that has a calibration. `tops` are the lists of the ends that were ranked."""
+    relation = tops[0].queries.relation
+    yield CHECK_FIELDS[0], check_promises(held, scorer, calibration, tops[0], label)
+    if from_target := calibration.reversed(relation):
+        top = tops[1] if len(tops) > 1 else TopK.of(scorer, held.queries(relation, reverse=True))
+        yield CHECK_FIELDS[1], check_promises(held, scorer, from_target, top, label)
 
 
 def _model_card(held: HeldOut, scorer: Scorer, ranked: Ranked, pairs: PairTest) -> Scorecard:
@@ -127,6 +135,8 @@ def _model_card(held: HeldOut, scorer: Scorer, ranked: Ranked, pairs: PairTest) 
         "auc_links": len(pairs.links[0]),
         "by_degree": by_degree(held, ranked),
     }
+    if held.split.config.kind == "given":
+        details[UNSEEN_AS_MISSES] = unseen_as_misses(held, ranked)
     return Scorecard(summarise(held, ranked), pairs.measure(scorer), len(links), details)
 
 
@@ -152,7 +162,7 @@ def _figures(cards: Mapping[str, Scorecard]) -> dict[str, Any]:
 def _at_most_a_few(failures: list[str]) -> list[str]:
     if len(failures) <= 3:
         return failures
-    return [f"The probabilities of {len(failures)} relations failed their check on the test links."]
+    return [f"The probabilities failed {len(failures)} of their checks on the test links."]
 
 
 def _caveats(cards: Mapping[str, Scorecard]) -> Iterator[str]:

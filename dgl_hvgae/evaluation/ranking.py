@@ -9,7 +9,7 @@ import numpy as np
 from dgl_hvgae.graph.arrays import Floats, Mask
 from dgl_hvgae.scoring.metrics import RANKING_METRICS, ranking_figures, ranking_totals
 from dgl_hvgae.scoring.queries import HeldOut, Queries, source_degrees
-from dgl_hvgae.scoring.ranks import Ranks
+from dgl_hvgae.scoring.ranks import NEVER_LISTED, Ranks
 from dgl_hvgae.scoring.scorer import blocks
 
 RESAMPLES = 400
@@ -63,6 +63,21 @@ def by_degree(held: HeldOut, ranked: Ranked) -> list[dict[str, Any]]:
         if links := sum(int(mask.sum()) for mask in chosen):
             rows.append({"degree": name, "links": links, **ranking_figures(_totals(held, ranked, chosen))})
     return rows
+
+
+def unseen_as_misses(held: HeldOut, ranked: Ranked) -> dict[str, float]:
+    """The figures if no test link is found whose node or relation training never saw, and the number of such `links`.
+
+    That is what a model scores which was given the training links alone, and so cannot be asked about the others.
+    """
+    relation = ranked[0][0].relation
+    links, has_links = held.links(relation), len(held.evidence.links[relation]) > 0
+    missed = [
+        (queries, ranks._replace(above=np.where(queries.is_warm & has_links, ranks.above, NEVER_LISTED)))
+        for queries, ranks in ranked
+    ]
+    figures = ranking_figures(_totals(held, missed, [queries.in_headline for queries, _ in ranked]))
+    return {**figures, "links": int(np.count_nonzero(~(held.is_warm(relation, *links.ends()) & has_links)))}
 
 
 def _groups(held: HeldOut, queries: Queries) -> dict[str, Mask]:

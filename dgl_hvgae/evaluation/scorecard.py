@@ -9,6 +9,8 @@ import numpy as np
 from dgl_hvgae.evaluation.binary_metrics import BinaryMetrics
 from dgl_hvgae.evaluation.ranking import Ranking, pooled
 
+UNSEEN_AS_MISSES = "unseen_as_misses"
+
 
 @dataclass(frozen=True, eq=False)
 class Scorecard:
@@ -36,7 +38,11 @@ def overall(cards: Iterable[Scorecard]) -> Scorecard:
         kind: {name: _mean([card.binary[kind][name] for card in cards], weights) for name in figures}
         for kind, figures in cards[0].binary.items()
     }
-    return Scorecard(pooled([card.ranking for card in cards], weights), binary, sum(weights))
+    details = {}
+    if parts := [card.details[UNSEEN_AS_MISSES] for card in cards if UNSEEN_AS_MISSES in card.details]:
+        means = {name: _mean([part[name] for part in parts], weights) for name in parts[0]}
+        details[UNSEEN_AS_MISSES] = {**means, "links": sum(part["links"] for part in parts)}
+    return Scorecard(pooled([card.ranking for card in cards], weights), binary, sum(weights), details)
 
 
 def _mean(values: Sequence[float | None], weights: Sequence[int]) -> float | None:

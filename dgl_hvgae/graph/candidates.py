@@ -29,12 +29,12 @@ def is_candidate(relation: Relation, known: Links, source: Ints, target: Ints) -
 def excluded_pairs(data: Dataset, relation: Relation, reverse: bool = False) -> sp.csr_matrix:
     """A boolean matrix of sources by targets, or its transpose, that is true where a pair is no candidate."""
     links, shape = data.links[relation], data.shape(relation)
-    excluded = links.matrix(shape)
-    if links.negatives is not None:
-        excluded = excluded + links.negatives.matrix(shape)
+    pairs = [known.both_ways()[:2] for known in (links, links.known_negatives())]
     if relation.within_type:
-        excluded = excluded + sp.identity(shape[0], np.float32, "csr")
-    return (excluded.T if reverse else excluded).tocsr().astype(bool)
+        nodes = np.arange(shape[0], dtype=np.int32)
+        pairs.append((nodes, nodes))
+    rows, columns = (np.concatenate([ends[side] for ends in pairs]) for side in (reverse, not reverse))
+    return sp.csr_matrix((np.ones(len(rows), bool), (rows, columns)), shape[::-1] if reverse else shape)
 
 
 def is_return(relation: Relation, known: Links, source: Ints, target: Ints) -> Mask:

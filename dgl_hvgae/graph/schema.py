@@ -40,8 +40,10 @@ def relation_labels(relations: Collection[Relation]) -> dict[Relation, str]:
 
 def find_relation(wanted: RelationLike, relations: Collection[Relation]) -> Relation:
     """The relation that a name, a `source_type:name:target_type` or a triple stands for."""
+    if isinstance(wanted, Relation) and wanted in relations:
+        return wanted
     text = wanted if isinstance(wanted, str) else str(Relation(*wanted))
-    matches = [relation for relation in relations if str(relation) == text] or [
+    matches = [relation for relation in relations if ":" in text and str(relation) == text] or [
         relation for relation in relations if text in (relation.name, ":".join(relation))
     ]
     if not matches:

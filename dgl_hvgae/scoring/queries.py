@@ -1,5 +1,6 @@
 """Held-out links as queries: for one node, which of all candidates are its missing links?"""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +14,13 @@ from dgl_hvgae.graph.candidates import excluded_pairs, is_return
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.folds import warm_links
 from dgl_hvgae.graph.links import Links, Part
+from dgl_hvgae.graph.paths import bundles
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
 
 SHARING_RELATIONS = 10  # more targets than this share the sources that this many would get
 FEWEST_SOURCES = 20
+BUNDLE_SHARE = 0.6  # of one relation's sources, for a whole bundle: it is asked from both ends
 CLOSELY_STUDIED = 25
 EVERY = slice(None)
 
@@ -54,14 +57,16 @@ class HeldOut:
     """The validation or the test side of a split.
 
     `evidence` is the graph that a scorer of this side has seen, and the pairs of `known` are no candidates.
+    With `pooled`, the targets of a bundle share the queries of one relation, so that their number adds no cost.
     """
 
-    def __init__(self, data: Dataset, part: Part, most_sources: int = MOST_RANKED_SOURCES) -> None:
+    def __init__(
+        self, data: Dataset, part: Part, most_sources: int = MOST_RANKED_SOURCES, pooled: bool = False
+    ) -> None:
         assert data.split is not None
         self.data, self.part, self.split = data, part, data.split
         self.evidence, self.known = (data.before_test, data.without_test) if part == Part.TEST else (data.training,) * 2
-        share = most_sources * SHARING_RELATIONS // max(len(data.targets), SHARING_RELATIONS)
-        self.most_sources = max(share, min(most_sources, FEWEST_SOURCES))
+        self._most_sources, self._is_pooled = most_sources, pooled
         node_types = {node_type for relation in data.targets for node_type in relation.ends()}
         self.warm = {node_type: self.evidence.is_warm(node_type) for node_type in node_types}
         self._links: dict[Relation, Links] = {}
@@ -74,8 +79,33 @@ class HeldOut:
             self._links[relation] = self.data.held_out(relation, self.part)
         return self._links[relation]
 
+    @cached_property
+    def pools(self) -> list[list[Relation]]:
+        """The bundles of targets that share their queries. Each is split in one way and has links on this side."""
+        targets, by_time = self.data.targets if self._is_pooled else (), set(self.split.by_time)
+        alike = ([each for each in targets if (each in by_time) == is_dated] for is_dated in (False, True))
+        found = (members for relations in alike for members in bundles(relations).values())
+        return [members for members in found if any(len(self.links(member)) for member in members)]
+
+    def most_sources(self, relation: Relation) -> int:
+        """How many query nodes of a target are ranked from one end."""
+        return self._quotas[relation]
+
+    @cached_property
+    def _quotas(self) -> dict[Relation, int]:
+        most, sizes = self._most_sources, {relation: len(self.links(relation)) for relation in self.data.targets}
+        groups = len(sizes) - sum(len(members) - 1 for members in self.pools)
+        share = max(most * SHARING_RELATIONS // max(groups, SHARING_RELATIONS), min(most, FEWEST_SOURCES))
+        # A knowledge graph's own test set is ranked whole, as the literature does.
+        is_whole = self.split.config.kind == "given" and is_triples(self.data) and not self._is_pooled
+        quotas = {relation: min(most, max(share, 2 * size * is_whole)) for relation, size in sizes.items()}
+        for members in self.pools:
+            per_link = BUNDLE_SHARE * share / sum(sizes[member] for member in members)
+            quotas |= {member: math.ceil(per_link * sizes[member]) for member in members}
+        return quotas
+
     def relations(self) -> list[Relation]:
-        """The targets that have links on this side. Only a given split can leave one without."""
+        """The targets that have links on this side."""
         return [relation for relation in self.data.targets if len(self.links(relation))]
 
     def is_warm(self, relation: Relation, source: Ints, target: Ints) -> Mask:
@@ -101,7 +131,7 @@ class HeldOut:
     def queries(self, relation: Relation, nodes: Ints | None = None, reverse: bool = False) -> Queries:
         """The queries of the ascending `nodes`, by default a sample of those that have an answer."""
         if nodes is None:
-            nodes = self.sample(relation, self.sources(relation, reverse), self.most_sources)
+            nodes = self.sample(relation, self.sources(relation, reverse), self.most_sources(relation))
         query, answer = _answers_of(self.links(relation), nodes, reverse)
         pairs = (answer, query) if reverse else (query, answer)
         is_warm, in_headline = self.is_warm(relation, *pairs), self.without_returns(relation, *pairs)
@@ -111,6 +141,16 @@ class HeldOut:
         exclude = excluded_pairs(self.known, relation, reverse)[nodes]
         flags = is_warm, self.is_return(relation, *pairs), in_headline
         return Queries(relation, reverse, nodes, exclude, np.searchsorted(nodes, query), answer, *flags)
+
+    def queries_by_end(self, relation: Relation, both_ends: bool) -> list[Queries]:
+        """The sources' queries, and with `both_ends` the targets'. An undirected link is asked from both anyway."""
+        directions = (False, True) if both_ends and self.data.links[relation].directed else (False,)
+        return [self.queries(relation, reverse=reverse) for reverse in directions]
+
+
+def is_triples(data: Dataset) -> bool:
+    """Whether the graph is a knowledge graph: several relations among nodes of a single type."""
+    return len(data.nodes) == 1 and len(data.links) > 1
 
 
 def validation_queries(task: Task, relation: Relation, most_sources: int) -> Queries:
