@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from hvgae_cli import common
+from hvgae_cli.predict import chosen, via_option
 
 EXAMPLES = common.examples(
     "hvgae explain run --relation binds DB00945 5743",
@@ -19,6 +20,7 @@ EXAMPLES = common.examples(
 @click.argument("source_id")
 @click.argument("target_id")
 @click.option("--paths", type=click.IntRange(1), metavar="N", help="Show up to N paths.  [default: 5]")
+@via_option
 @common.missing_share_option
 @common.data_option
 @common.json_option
@@ -30,7 +32,7 @@ def command(
     Prints each kind of evidence's share, the paths between the two nodes by name, and attention weights if the model
     has them. A known link is explained as if it were unknown.
     """
-    explanation = common.open_predictor(run, newer).explain(relation, source_id, target_id, **common.given(options))
+    explanation = common.open_predictor(run, newer).explain(relation, source_id, target_id, **chosen(options))
     if as_json:
         common.print_json(explanation.to_dict())
     else:

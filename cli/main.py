@@ -23,6 +23,7 @@ COMMANDS = (
     "eval",
     "compare",
     "predict",
+    "relations",
     "explain",
     "embed",
     "report",

@@ -9,13 +9,23 @@ from hvgae_cli import common
 from hvgae_cli.formatting import check_output, deliver
 
 LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse", "doubtful"}
+why_option = click.option("--why", is_flag=True, help="Add the path that speaks most for each pair.")
+via_option = click.option(
+    "--via", multiple=True, metavar="REL", help="Show only paths along this relation; repeat it for more."
+)
 EXAMPLES = common.examples(
     "hvgae predict run --relation likes --top-k 10 --source 42",
     "hvgae predict run --relation likes --top-k 20 -o suggestions.csv",
     "hvgae predict run --relation likes --pairs pairs.csv",
     "hvgae predict run --relation likes --source 42 --why",
+    "hvgae predict run --relation treats --source 42 --why --via binds --via associates",
     "hvgae predict run --relation likes --doubtful 20",
 )
+
+
+def chosen(options: dict[str, Any]) -> dict[str, Any]:
+    """Without the options, flags and repeatable options that were left out."""
+    return {name: value for name, value in common.given(options).items() if value is not False and value != ()}
 
 
 @click.command("predict", epilog=EXAMPLES)
@@ -44,7 +54,8 @@ EXAMPLES = common.examples(
 )
 @common.missing_share_option
 @click.option("--intervals", is_flag=True, help="Add each probability's 90% interval, and the source's uncertainty.")
-@click.option("--why", is_flag=True, help="Add the path that speaks most for each pair.")
+@why_option
+@via_option
 @common.data_option
 @common.table_option
 def command(
@@ -55,7 +66,7 @@ def command(
     Writes source, target, rank, score and probability under your own ids. Every known link is evidence, and none
     is suggested.
     """
-    options = {name: value for name, value in common.given(options).items() if value is not False and value != ()}
+    options = chosen(options)
     if pairs and options.keys() & LIST_OPTIONS:
         raise click.UsageError(
             "--pairs names both ends. Leave out --top-k, --coverage, --doubtful, --source, --target and --reverse."

@@ -33,30 +33,41 @@ class Columns:
     missing_share: float = DEFAULT_MISSING_SHARE  # of the true links; the probability is in proportion to it
     intervals: bool = False  # adds probability_low and probability_high, and the source's uncertainty
     why: bool = False  # adds the path that speaks most for each pair
+    via: frozenset[Relation] | None = None  # the only relations that this path may follow
 
     def __post_init__(self) -> None:
         check_missing_share(self.missing_share)
 
 
 class Answers:
-    def __init__(self, graph: ScoredGraph, relation: Relation, columns: Columns) -> None:
-        self.graph, self.relation, self.columns = graph, relation, columns
-        self.data, self.calibration = graph.data, graph.fitted.calibration
-        self._excluded = excluded_pairs(self.data, relation)
+    """With `reverse`, `top_k` lists sources for targets.
+
+    A probability rests on the context of the end that the score was worked out from. That is the source's, whoever
+    asks, unless the scorer works from the end that asks.
+    """
+
+    def __init__(self, graph: ScoredGraph, relation: Relation, columns: Columns, reverse: bool = False) -> None:
+        self.graph, self.relation, self.columns, self.reverse = graph, relation, columns, reverse
+        self.data, self.calibration, self._from_target = graph.data, graph.fitted.calibration, False
+        if reverse and graph.scorer.scores_from_query(relation):
+            own = self.calibration.reversed(relation) if self.data.links[relation].directed else self.calibration
+            self.calibration, self._from_target = own or self.calibration, own is not None
+        self._excluded = excluded_pairs(self.data, relation, self._from_target)
         self._activity = self.calibration.activity(relation, self.data)
-        # A probability depends on the source's best scores, which are found once however often it is asked about.
+        # A probability depends on that node's best scores, which are found once however often it is asked about.
         self._top_scores = np.empty((self._excluded.shape[0], CONTEXT_K), np.float32)
         self._has_top_scores = np.zeros(len(self._top_scores), bool)
 
-    def top_k(self, nodes: Ints | None, k: int, reverse: bool) -> Iterator[pa.Table]:
-        exclude = excluded_pairs(self.data, self.relation, reverse) if reverse else self._excluded
+    def top_k(self, nodes: Ints | None, k: int) -> Iterator[pa.Table]:
+        reverse, gives_context = self.reverse, self.reverse == self._from_target
+        exclude = self._excluded if gives_context else excluded_pairs(self.data, self.relation, reverse)
         nodes = np.arange(exclude.shape[0]) if nodes is None else nodes[np.sort(np.unique(nodes, return_index=True)[1])]
         wanted = min(k, exclude.shape[1])
-        found = wanted if reverse else max(wanted, CONTEXT_K)
+        found = max(wanted, CONTEXT_K) if gives_context else wanted
         for block in _row_blocks(len(nodes), max(1, BLOCK_ROWS // found)):
             queries = nodes[block]
             best, scores = self.graph.scorer.top_k(self.relation, queries, found, exclude[queries], reverse)
-            if not reverse:
+            if gives_context:
                 self._top_scores[queries], self._has_top_scores[queries] = scores[:, :CONTEXT_K], True
             row, place = np.nonzero(best[:, :wanted] >= 0)
             source, target = (best[row, place], queries[row]) if reverse else (queries[row], best[row, place])
@@ -108,7 +119,7 @@ class Answers:
     def explainer(self) -> "Explainer":
         from dgl_hvgae.explanation.explainer import Explainer
 
-        return Explainer(self.graph.model, self.data, self.graph.scorer, self.relation)
+        return Explainer(self.graph.model, self.data, self.graph.scorer, self.relation, self.columns.via)
 
     def _scored(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
         for block in _row_blocks(len(source), BLOCK_ROWS):
@@ -116,7 +127,8 @@ class Answers:
             yield self.table(source[block], target[block], np.zeros(len(scores), np.int64), scores)
 
     def _probabilities(self, source: Ints, target: Ints, scores: Floats) -> dict[str, Floats]:
-        nodes, back = np.unique(source, return_inverse=True)
+        ends = (target, source) if self._from_target else (source, target)
+        nodes, back = np.unique(ends[0], return_inverse=True)
         top_scores = self._top_scores_of(nodes)
         by_node = SourceContext.of(top_scores, *(column[nodes] for column in self._activity))
         by_pair = by_node.take(back)
@@ -127,7 +139,7 @@ class Answers:
 
         columns = {"probability": probability(scores, by_pair)}
         if self.columns.intervals:
-            if (deviation := self._deviation(source, target)) is not None:
+            if (deviation := self._deviation(*ends)) is not None:
                 for name, bound in zip(("low", "high"), score_interval(scores, deviation), strict=True):
                     columns[f"probability_{name}"] = probability(bound, by_pair)
             columns["uncertainty"] = source_uncertainty(probability(top_scores, by_node))[back]
@@ -136,14 +148,14 @@ class Answers:
     def _top_scores_of(self, nodes: Ints) -> Floats:
         new = nodes[~self._has_top_scores[nodes]]
         if len(new):
-            self._top_scores[new] = self.graph.scorer.top_k(self.relation, new, CONTEXT_K, self._excluded[new])[1]
-            self._has_top_scores[new] = True
+            _, scores = self.graph.scorer.top_k(self.relation, new, CONTEXT_K, self._excluded[new], self._from_target)
+            self._top_scores[new], self._has_top_scores[new] = scores, True
         return self._top_scores[nodes]
 
-    def _deviation(self, source: Ints, target: Ints) -> Floats | None:
+    def _deviation(self, nodes: Ints, candidates: Ints) -> Floats | None:
         config = self.graph.fitted.config
         samples = self.graph.model.sampled_scorers(self.data, POSTERIOR_SAMPLES, config.seed)
-        deviation = score_deviation(samples, self.relation, source, target)
+        deviation = score_deviation(samples, self.relation, nodes, candidates, self._from_target)
         if deviation is None:
             message = f"This {config.model} model has no posterior, so its probabilities have no interval."
             warnings.warn(message, HvgaeWarning, stacklevel=2)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Ids = str | SupportsFloat | Iterable[Any]
 ENDS = ("source", "target")
 MOST_NAMES_SHOWN = 5
+NEW_NODES = "For nodes that are new since training, use --data."
 
 
 def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
@@ -35,6 +36,19 @@ def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
         value = wanted[int(rows.argmin())].as_py()
         raise InputError(f"There is no {node_type} with the id {value!r}. {_remedy(data, node_type, value)}")
     return rows
+
+
+def rows_by_type(data: Dataset, node: Any) -> dict[str, int]:
+    """The row of one id in each node type that has it."""
+    wanted = as_ids([node])
+    if wanted.null_count:
+        raise InputError("The node's id is missing (None or NaN).")
+    rows = {name: rows_as_seen(nodes, wanted, nodes.rows(wanted)).item() for name, nodes in data.nodes.items()}
+    if max(rows.values()) < 0:
+        value = wanted[0].as_py()
+        hints = (_hint(nodes, value) for nodes in data.nodes.values())
+        raise InputError(f"There is no node with the id {value!r}. {next(filter(None, hints), NEW_NODES)}")
+    return {name: row for name, row in rows.items() if row >= 0}
 
 
 def pair_rows(data: Dataset, relation: Relation, pairs: Any) -> tuple[Ints, Ints]:
@@ -91,13 +105,22 @@ def _column_rows(data: Dataset, node_type: str, table: "Table", end: str, may_be
 
 def _remedy(data: Dataset, node_type: str, value: str) -> str:
     nodes = data.nodes[node_type]
-    if nodes.names is not None and (row := nodes.names.index(value).as_py()) >= 0:
-        return f"That is a display name; its id is {nodes.ids[row].as_py()!r}."
+    if hint := _as_name(nodes, value):
+        return hint
     other = next((name for name, others in data.nodes.items() if others.ids.index(value).as_py() >= 0), None)
     if other is not None:
         return f"It is an id of the type {other}, so check which end is which."
-    otherwise = f"Ids look like {nodes.ids[0].as_py()!r}. For nodes that are new since training, use --data."
-    return near_miss(nodes, value) or _named_alike(nodes, value) or otherwise
+    return _hint(nodes, value) or f"Ids look like {nodes.ids[0].as_py()!r}. {NEW_NODES}"
+
+
+def _hint(nodes: Nodes, value: str) -> str | None:
+    return _as_name(nodes, value) or near_miss(nodes, value) or _named_alike(nodes, value)
+
+
+def _as_name(nodes: Nodes, value: str) -> str | None:
+    if nodes.names is not None and (row := nodes.names.index(value).as_py()) >= 0:
+        return f"That is a display name; its id is {nodes.ids[row].as_py()!r}."
+    return None
 
 
 def _named_alike(nodes: Nodes, value: str) -> str | None:

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 DEFAULT_TOP_K = 10
 DEFAULT_PATHS = 5
+MOST_WARNINGS = 3
+
+Relations = str | Iterable[RelationLike]
 
 
 class Predictor(ScoredGraph):
@@ -78,7 +81,7 @@ class Predictor(ScoredGraph):
             top_k = self.fitted.calibration.set_size(found, coverage)
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k must be 1 or more; got {top_k}.")
-        return Answers(self, found, self._columns(found, columns)).top_k(nodes, top_k or DEFAULT_TOP_K, reverse)
+        return self._answers(found, columns, reverse).top_k(nodes, top_k or DEFAULT_TOP_K)
 
     def predict_pairs(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> "pd.DataFrame":
         """A row for each pair, in order. `pairs` is a file or DataFrame with `source` and `target`, or id tuples.
@@ -90,7 +93,37 @@ class Predictor(ScoredGraph):
     def predict_pairs_blocks(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> Iterator[pa.Table]:
         found = self.relation(relation)
         source, target = pair_rows(self.data, found, pairs)
-        return Answers(self, found, self._columns(found, columns)).pairs(source, target)
+        return self._answers(found, columns).pairs(source, target)
+
+    def predict_relations(self, source: str | int, target: str | int, **options: Any) -> "pd.DataFrame":
+        """How two nodes are related: a row for each relation and direction that fits them, the most probable first.
+
+        A known link is scored as if it were hidden, and the column `known` marks it. `options` are those of
+        `predict_relations_blocks`.
+        """
+        return _frame(self.predict_relations_blocks(source, target, **options))
+
+    def predict_relations_blocks(
+        self,
+        source: str | int,
+        target: str | int,
+        *,
+        top_k: int | None = None,
+        source_type: str | None = None,
+        target_type: str | None = None,
+        **columns: Any,
+    ) -> Iterator[pa.Table]:
+        """A type is needed only for an id that several types have. `columns` are the fields of `Columns`."""
+        from dgl_hvgae.api.relations import fitting_triples, rank_triples
+
+        if top_k is not None and top_k < 1:
+            raise InputError(f"top_k must be 1 or more; got {top_k}.")
+        triples = fitting_triples(self.data, self.fitted.data.targets, (source, target), (source_type, target_type))
+        table, relations = rank_triples(self, triples, top_k, self._columns(columns))
+        failures = [text for relation in relations for text in self.fitted.calibration.of(relation).failures]
+        for failure in list(dict.fromkeys(failures))[:MOST_WARNINGS]:
+            warnings.warn(failure, HvgaeWarning, stacklevel=3)
+        return iter([table])
 
     def doubtful(self, relation: RelationLike | None = None, k: int = DEFAULT_TOP_K, **options: Any) -> "pd.DataFrame":
         """The `k` known links that the rest of the graph supports least. `options` are those of `doubtful_blocks`."""
@@ -116,7 +149,7 @@ class Predictor(ScoredGraph):
         *ends, positions = links.both_ways()
         asked = np.zeros(len(links), bool)
         asked[positions if nodes is None else positions[np.isin(ends[reverse], nodes)]] = True
-        return iter([doubtful_links(self, found, k, asked, self._columns(found, columns))])
+        return iter([doubtful_links(self, found, k, asked, self._answers(found, columns).columns)])
 
     def explain(
         self,
@@ -125,15 +158,22 @@ class Predictor(ScoredGraph):
         target: str | int,
         paths: int = DEFAULT_PATHS,
         missing_share: float = Columns.missing_share,
+        via: Relations | None = None,
     ) -> "Explanation":
-        """The evidence for one pair, with up to `paths` paths. A known link is explained as if it were unknown."""
+        """The evidence for one pair, with up to `paths` paths. A known link is explained as if it were unknown.
+
+        `via` names the only relations that the paths may follow.
+        """
         found = self.relation(relation)
         if paths < 1:
             raise InputError(f"paths must be 1 or more; got {paths}.")
         pair = node_rows(self.data, found.source_type, [source]), node_rows(self.data, found.target_type, [target])
         if found.within_type and pair[0] == pair[1]:
             raise InputError(f"A node is never suggested for itself; got {str(source)!r} at both ends.")
-        known, columns = KnownPairs(self, found), with_options(Columns(), {"missing_share": missing_share})
+        known, columns = (
+            KnownPairs(self, found),
+            self._columns({"missing_share": missing_share, "via": via, "why": False}),
+        )
         [fold] = known.folds(*pair)
         answers = Answers(known.hiding(fold) if self.model.reads_links else self, found, columns)
         probability = answers.table(*pair, np.ones(1), answers.graph.scorer.pairs(found, *pair))["probability"][0]
@@ -158,12 +198,21 @@ class Predictor(ScoredGraph):
         fitted = self.fitted
         return draw_dataset(self.data, self.scorer, fitted.data.targets, fitted.calibration.preference, seed).graph
 
-    def _columns(self, relation: Relation, options: dict[str, Any]) -> Columns:
-        """The columns of an output that has probabilities, which warns if they failed their check."""
-        columns = with_options(Columns(), options)
-        for failure in self.fitted.calibration.of(relation).failures:
+    def _columns(self, options: dict[str, Any]) -> Columns:
+        """`via` may be one relation or several, and asks for reasons by itself."""
+        if (via := options.get("via")) is not None:
+            named = [via] if isinstance(via, str | Relation) else via
+            if not isinstance(named, Iterable) or not (relations := frozenset(map(self.data.relation, named))):
+                raise InputError(f"via must name one or more relations; got {via!r}.")
+            options = {"why": True, **options, "via": relations}
+        return with_options(Columns(), options)
+
+    def _answers(self, relation: Relation, options: dict[str, Any], reverse: bool = False) -> Answers:
+        """The maker of an output's rows. It warns if their probabilities failed their check."""
+        answers = Answers(self, relation, self._columns(options), reverse)
+        for failure in answers.calibration.of(relation).failures:
             warnings.warn(failure, HvgaeWarning, stacklevel=4)
-        return columns
+        return answers
 
     def _queries(
         self, relation: Relation, sources: Ids | None, targets: Ids | None, reverse: bool

@@ -42,7 +42,7 @@ class Link:
 class NamedPath:
     text: str
     kind: str
-    weight: float  # the share of its kind's paths, by weight, that use its first or last link
+    weight: float  # the share of its kind's paths, by weight, that use its first or last link; or the model's own
     nodes: list[Node]
     links: list[Link]
 
@@ -77,11 +77,12 @@ class Explanation:
     probability: float
     evidence: list[Evidence]
     paths: list[NamedPath]
-    paths_are_evidence: bool  # else the model reads no paths, and these are only what the graph holds
+    paths_are_evidence: bool  # else they are only what the graph holds
     attention: list[Attended] | None
     # For a known link or a known negative, everything here is about the graph without it.
     known: bool = False
     known_negative: bool = False
+    via: Sequence[str] | None = None  # the relations that the paths were held to
     warnings: Sequence[str] = ()  # on probabilities that failed their check
 
     def to_dict(self) -> dict[str, Any]:
@@ -93,10 +94,13 @@ class Explanation:
             lines.append(f"This is a known {'link' if self.known else 'negative'}, so it was hidden first.")
         lines += ["", "Evidence, by share (negative speaks against the link):"]
         lines += [f"{each.share:6.0%}  {each.kind}" for each in self.evidence if abs(each.share) >= LEAST_SHARE_SHOWN]
+        along = f" along {', '.join(self.via)}" if self.via else ""
         if not self.paths:
-            lines += ["", "No path of up to three links speaks for this pair."]
+            lines += ["", f"No path of up to three links{along} speaks for this pair."]
         elif self.paths_are_evidence:
-            lines += ["", "Paths that carry it:"]
+            lines += ["", f"Paths{along} that carry it:"]
+        elif self.via:
+            lines += ["", f"Paths{along} (context only: they are not known to raise the score):"]
         else:
             lines += ["", "Paths between them (this model sees only the two embeddings):"]
         lines += [f"  {path.text}" for path in self.paths]

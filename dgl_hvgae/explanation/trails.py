@@ -7,10 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Ints, pair_keys
+from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import BUNDLE, RELATION, SIMILAR, Path, Step, bundles
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.path_search import Walks, damped, strongest_walks
 from dgl_hvgae.models.step_matrices import StepMatrices
+from dgl_hvgae.scoring.scorer import ScoredPath
 
 
 class Hop(NamedTuple):
@@ -21,7 +23,17 @@ class Hop(NamedTuple):
 
 class Trail(NamedTuple):
     hops: tuple[Hop, ...]
-    weight: float  # the share of its typed path's walks that use its first or last link
+    weight: float  # the share of its typed path's walks that use its first or last link, or the model's own
+
+
+def trail_along(path: ScoredPath, source: int, data: Dataset) -> Trail:
+    """A path that a scorer gave for `source`."""
+    weight, steps = path
+    nodes = [source, *(int(row) for _, _, row in steps)]
+    moves = (
+        Step(RELATION, relation, bool(back) if data.links[relation].directed else None) for relation, back, _ in steps
+    )
+    return Trail(tuple(map(Hop, moves, nodes, nodes[1:])), float(weight))
 
 
 class Trails:
