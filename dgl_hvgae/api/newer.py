@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from dgl_hvgae.api.summary import some_names
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Links, merge_links
@@ -40,8 +41,8 @@ def aligned(newer: Dataset, trained: Dataset) -> Dataset:
         for relation, known in trained.links.items()
     }
     notes = list(newer.notes)
-    if missing := [f"'{relation}'" for relation in trained.links if relation not in newer.links]:
-        notes.append(f"The newer data has no links of {', '.join(missing)}, so the model sees none.")
+    if missing := [relation for relation in trained.links if relation not in newer.links]:
+        notes.append(f"The newer data has no links of {some_names(missing)}, so the model sees none.")
     data = Dataset(nodes, links, newer.name, tuple(notes))
     for relation in trained.split.by_time if trained.split else ():
         if links[relation].time is None:

@@ -1,5 +1,6 @@
 """What a split dataset holds, for `hvgae preprocess`."""
 
+from collections.abc import Sequence
 from datetime import datetime, timezone
 from typing import Any
 
@@ -34,9 +35,7 @@ def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
     if all_wanted and skipped:
         notes.append(f"Evidence only, because a {data.split.config.kind} split cannot divide their links: {skipped}.")
     if untested := [labels[each] for each in data.targets if not len(data.held_out(each, Part.TEST))]:
-        shown = ", ".join(f"'{label}'" for label in untested[:MOST_NAMED])
-        more = f" and {len(untested) - MOST_NAMED:,} more" * (len(untested) > MOST_NAMED)
-        notes.append(f"No test links, so they can be asked but are not judged: {shown}{more}.")
+        notes.append(f"No test links, so they can be asked but are not judged: {some_names(untested)}.")
     if data.split.cutoffs is not None:
         dated = ", ".join(f"'{labels[relation]}'" for relation in data.split.by_time)
         validation, test = map(moment_text, data.split.cutoffs)
@@ -44,6 +43,12 @@ def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
         notes.append(f"Split {dated} by time: validation begins at {validation}, and test at {test}.{others}")
         notes.append("Their probabilities are for the links that come next, about as many as came in the test period.")
     return notes
+
+
+def some_names(names: Sequence[object]) -> str:
+    """The first few in quotes, and a count of the rest."""
+    more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+    return ", ".join(f"'{name}'" for name in names[:MOST_NAMED]) + more
 
 
 def moment_text(moment: float) -> str:

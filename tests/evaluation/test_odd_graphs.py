@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import assume, given, settings
@@ -45,3 +46,36 @@ def test_figures_and_probabilities_are_finite(kind, users, items, count, seed):
             context = calibration.context(relation, data, scorer, np.arange(users))
             probability = calibration.probability(relation, scores, context)
             assert np.all((probability >= 0) & (probability <= 1))
+
+
+class TwoSidedScorer(InnerProductScorer):
+    def scores_from_query(self, relation):
+        return True
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.sampled_from(SPLIT_KINDS), sizes, sizes, st.integers(0, 999))
+def test_every_member_of_a_bundle_gets_finite_probabilities_from_both_ends(kind, users, items, seed):
+    rng, counts = np.random.default_rng(seed), {"user": users, "item": items}
+    ends, links = (LIKES, FOLLOWS)[seed % 2], {}
+    for at, count in enumerate([1, 2, 3, 8, 30, 300]):
+        edges = {ends._replace(name=f"r{at}"): [rng.integers(counts[end], size=count) for end in ends.ends()]}
+        columns = {"time": rng.integers(30, size=count), "given_part": rng.integers(3, size=count)}
+        data = dataset(counts, edges, directed=at != 4, **columns)
+        links |= data.links
+    try:
+        data = split_dataset(replace(data, links=links), SplitConfig(kind))
+    except InputError:
+        assume(False)
+    scorer = TwoSidedScorer({name: rng.normal(size=(size, 2)).round(seed % 5) for name, size in counts.items()})
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        calibration = calibrate(data, scorer)
+        result = evaluate(data, scorer, baselines=False, audit=False, pooled=True, calibration=calibration)
+        json.dumps([result.to_dict(), calibration.to_dict()], allow_nan=False)
+        for relation in data.targets:
+            for end in [calibration, calibration.reversed(relation)][: 1 + data.links[relation].directed]:
+                nodes = np.arange(data.shape(relation)[end.reverse])
+                scores = scorer.rows(relation, nodes, excluded_pairs(data, relation, end.reverse), end.reverse)
+                probability = end.probability(relation, scores, end.context(relation, data, scorer, nodes))
+                assert np.all((probability >= 0) & (probability <= 1))
