@@ -1,8 +1,8 @@
 """What a knowledge graph costs outside the model, and whether its probabilities hold from both ends.
 
-    python -m perf.many_relations FOLDER
+    python -m perf.many_relations SOURCE
 
-FOLDER has train, valid and test triples. A nearly free scorer that works from the asking end stands in for the model.
+SOURCE is a knowledge graph with its own split. A crude scorer that works from the asking end stands in for the model.
 It is given nine tenths of the training triples, and is asked for the rest from both ends.
 """
 
@@ -105,9 +105,9 @@ def check_promises(model: TrainedModel, missing: Mapping[Relation, Links], rever
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder")
+    parser.add_argument("source")
     warnings.simplefilter("ignore", hv.HvgaeWarning)
-    given = hv.split_dataset(hv.load_dataset(parser.parse_args().folder))
+    given = hv.split_dataset(hv.load_dataset(parser.parse_args().source))
     links = {relation: replace(each, given_part=None) for relation, each in given.training.links.items()}
     rng = np.random.default_rng(0)
     is_kept = {relation: rng.random(len(each)) >= DEFAULT_MISSING_SHARE for relation, each in links.items()}
