@@ -18,7 +18,8 @@ from dgl_hvgae.models.evidence.graph import EvidenceGraph
 class FeatureSpec:
     """Which blocks a reranker reads and what each measures. Blocks that have seen the training links come last."""
 
-    def __init__(self, blocks: Mapping[str, Block], specs: Mapping[str, Spec]) -> None:
+    def __init__(self, blocks: Mapping[str, Block], specs: Mapping[str, Spec], left_out: tuple[str, ...] = ()) -> None:
+        self.blocks, self.left_out = blocks, left_out
         self.specs = {
             name: specs[name] for name in sorted(specs, key=lambda name: blocks[name].has_seen_training_links)
         }
@@ -35,6 +36,14 @@ class FeatureSpec:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def without(self, block: str) -> "FeatureSpec":
+        specs = {name: spec for name, spec in self.specs.items() if name != block}
+        return FeatureSpec(self.blocks, specs, (*self.left_out, block))
+
+    def positions(self, part: "FeatureSpec") -> Ints:
+        """Where the columns of `part`, which lacks some blocks, lie among these."""
+        return np.concatenate([np.arange(len(self.columns))[self.spans[name]] for name in part.specs])
 
 
 class PairEvidence:

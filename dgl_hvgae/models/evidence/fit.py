@@ -18,6 +18,7 @@ from dgl_hvgae.models.evidence.blocks.base import FitInputs
 from dgl_hvgae.models.evidence.graph import Attributes
 from dgl_hvgae.models.evidence.model import EvidenceModel
 from dgl_hvgae.models.evidence.reranker_fit import fit_rerankers
+from dgl_hvgae.models.evidence.selection import describe_left_out
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.training.memory import Memory
 from dgl_hvgae.training.session import Session
@@ -40,8 +41,11 @@ def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
     inputs = FitInputs(task, Attributes(data, coders), settings, config, session)
     blocks = {name: kind.fit(inputs) for name, kind in kinds.items()}
     rerankers = fit_rerankers(inputs, blocks, _families(task))
-    used = {name: block for name, block in blocks.items() if any(name in each.spec.specs for each in rerankers)}
-    session.facts.update(loss="listwise", evidence=", ".join(used))
+    read = [name for name in blocks if any(name in each.spec.specs for each in rerankers)]
+    session.facts.update(loss="listwise", evidence=", ".join(read))
+    if left_out := describe_left_out(rerankers):
+        session.facts["evidence_left_out"] = left_out
+    used = {name: block for name, block in blocks.items() if name in read or block.has_embeddings}
     return EvidenceModel(settings, coders, used, tuple(rerankers))
 
 

@@ -20,6 +20,7 @@ from dgl_hvgae.models.evidence.features import FeatureSpec, PairEvidence
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.lists import ListwiseBatch, draw_lists, link_slots
 from dgl_hvgae.models.evidence.reranker import Reranker
+from dgl_hvgae.models.evidence.selection import select_blocks
 from dgl_hvgae.storage.codec import encode_json
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
@@ -81,18 +82,14 @@ class RerankerTrainer:
         for fold in self._folds():
             self.add_lists(EvidenceGraph(fold.data, self.inputs.attributes), fold.hidden)
             if len(self.parts) == 1:
-                self._fit_retriever(self.parts[0])
+                self._fit_retriever(self.spec, self.retriever, self.parts[0])
             if self._link_lists() >= self.settings.lists:
                 break
         training, self.parts = ListwiseBatch.joined(self.parts), []
-        self._fit_retriever(training)
-        with torch_seed(self.config.seed, "head", self.relations[0]):
-            reranker = Reranker(self.relations, self.spec, self.settings)
-        reranker.retriever = torch.from_numpy(self.retriever)
-        validation = self._validation_lists(graph, reranker)
-        self._fit_decoder(reranker, training, validation)
-        _fit_blend(reranker, validation, training.base_rate())
-        return reranker.requires_grad_(False)
+        self._fit_retriever(self.spec, self.retriever, training)
+        costs = {name: self.blocks[name].cost(graph, self.largest, spec) for name, spec in self.spec.specs.items()}
+        costs = costs if self.settings.select_blocks else {}
+        return select_blocks(self.spec, training, self._validation_lists(graph), costs, self._fit_reranker)
 
     def add_lists(self, graph: EvidenceGraph, hidden: Mapping[Relation, Links]) -> None:
         if not self.parts:
@@ -105,14 +102,27 @@ class RerankerTrainer:
     def fit_linear(self, graph: EvidenceGraph) -> Reranker:
         """A reranker with the retriever in place of a decoder, from the lists so far."""
         training, reranker = ListwiseBatch.joined(self.parts), Reranker(self.relations, self.spec, None)
-        reranker.intercept = torch.tensor(self._fit_retriever(training))
+        reranker.intercept = torch.tensor(self._fit_retriever(self.spec, self.retriever, training))
         reranker.retriever = torch.from_numpy(self.retriever)
-        _fit_blend(reranker, self._validation_lists(graph, reranker), training.base_rate())
+        _fit_blend(reranker, self._validation_lists(graph), training.base_rate())
         return reranker
 
-    def _validation_lists(self, graph: EvidenceGraph, reranker: Reranker) -> ListwiseBatch:
+    def _fit_reranker(self, spec: FeatureSpec, training: ListwiseBatch, validation: ListwiseBatch) -> Reranker:
+        """For `self.spec` or a part of it, from lists with the columns of that part."""
+        retriever = self.retriever[self.spec.positions(spec)[: spec.masked_width]]
+        if spec.masked != self.spec.masked:
+            self._fit_retriever(spec, retriever, training)
+        with torch_seed(self.config.seed, "head", self.relations[0]):
+            reranker = Reranker(self.relations, spec, self.settings)
+        reranker.retriever = torch.from_numpy(retriever)
+        self._fit_decoder(reranker, training, validation)
+        _fit_blend(reranker, validation, training.base_rate())
+        return reranker.requires_grad_(False)
+
+    def _validation_lists(self, graph: EvidenceGraph) -> ListwiseBatch:
         held_out = warm_links(graph.data, {relation: self.task.validation[relation] for relation in self.relations})
-        return self._lists(graph, held_out, self.blocks, reranker.retrieval_weights(), VALIDATION_LISTS)
+        retriever = np.pad(self.retriever, (0, len(self.spec.columns) - self.spec.masked_width))
+        return self._lists(graph, held_out, self.blocks, retriever, VALIDATION_LISTS)
 
     def _link_lists(self) -> int:
         return sum(part.link_lists() for part in self.parts)
@@ -122,15 +132,15 @@ class RerankerTrainer:
         if self.largest in self.task.by_time and self._link_lists() < FEWEST_DATED_LISTS:
             yield from random_folds(self.task, self.relations, self.share, self.config.seed, "decoder")
 
-    def _fit_retriever(self, lists: ListwiseBatch) -> float:
-        """Fit the retriever's weights, starting from those that it has, and return the intercept."""
+    def _fit_retriever(self, spec: FeatureSpec, retriever: Floats, lists: ListwiseBatch) -> float:
+        """Fit the weights of `retriever` in place, starting from those that it has, and return the intercept."""
         lists = lists.take(torch.from_numpy(self.rng.permutation(len(lists.sources))[:RETRIEVER_LISTS]))
         if not lists.link_lists():
             return 0.0
-        columns = np.flatnonzero(self.spec.retrieves[: len(self.retriever)])
-        prior = torch.from_numpy(self.retriever[columns])
+        columns = np.flatnonzero(spec.retrieves[: len(retriever)])
+        prior = torch.from_numpy(retriever[columns])
         weights, intercept = _fit_linear(lists.features[..., columns], lists, prior, 1.0, lists.base_rate())
-        self.retriever[columns] = weights.numpy()
+        retriever[columns] = weights.numpy()
         return intercept
 
     def _spec(self, graph: EvidenceGraph, hidden: Links) -> FeatureSpec:
@@ -206,6 +216,8 @@ class RerankerTrainer:
             return total / steps
 
         stage = replace(self.inputs.session, checkpoints=None, facts={})
+        if reranker.spec.left_out:  # a trial of `select_blocks`
+            stage = replace(stage, history=[])
         Loop(decoder, optimizer, stage, "decoder").run(
             train_epoch, lambda: -float(loss(validation)), Schedule(epochs, None)
         )

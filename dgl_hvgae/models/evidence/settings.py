@@ -14,6 +14,7 @@ class EvidenceSettings(Settings):
     linear: bool = True
     attributes: bool = True  # off, no block reads attributes
     without: tuple[str, ...] = ()  # any blocks to leave out, by name
+    select_blocks: bool = True  # whether validation may leave out a costly block that adds nothing
     max_paths: Count = 16
     # The reranker.
     masked_share: Annotated[float, Bounds(above=0, below=0.9)] = 0.07  # of the links, hidden in each fold

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import MagicMock, patch
 
 import numpy as np
 import pytest
@@ -7,9 +8,11 @@ import dgl_hvgae as hv
 from dgl_hvgae.errors import StorageError
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.blocks import BLOCKS
+from dgl_hvgae.models.evidence.blocks.base import PairBatch
+from dgl_hvgae.models.evidence.blocks.linear import solver_for
 from dgl_hvgae.models.evidence.model import EvidenceModel
 from dgl_hvgae.storage.codec import State
-from tests.graphs import LIKES, dataset, planted, random_pairs
+from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 QUICK = {"lists": 300, "max_epochs": 2, "decoder_epochs": 1}
 PAIRS = random_pairs(120, 90, 200)
@@ -18,7 +21,8 @@ PAIRS = random_pairs(120, 90, 200)
 def fit(**options):
     data = planted()
     dated = replace(data.links[LIKES], time=np.random.default_rng(0).random(len(data.links[LIKES])))
-    return hv.fit(replace(data, links={**data.links, LIKES: dated}), targets="likes", options=QUICK | options)
+    with patch("dgl_hvgae.models.evidence.blocks.filter.solver_for", return_value="filter"):  # beside EASE
+        return hv.fit(replace(data, links={**data.links, LIKES: dated}), targets="likes", options=QUICK | options)
 
 
 def blocks_read(model):
@@ -60,6 +64,48 @@ def test_a_block_retrieves_by_the_columns_that_it_marks(whole, name):
     features = evidence.features(evidence.pairs(np.full(len(candidates), 3), candidates)).numpy()
     gap = evidence.retrieve(queries, weights)[0, candidates] - features @ weights
     assert np.median(np.abs(gap - np.median(gap))) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["linear", "filter"])
+def test_from_the_targets_end_a_pair_has_the_same_scores_beside_another_best(whole, name):
+    evidence, sources = whole.scorer.evidence(LIKES), np.arange(120)
+    queries = evidence.queries(np.array([3, 7]), reverse=True)
+    row, source = np.nonzero(~queries.known.toarray())
+    backward = evidence.parts[name].features(PairBatch(queries, row, source)).unflatten(1, (4, -1))
+    everyone = PairBatch(evidence.queries(sources), np.repeat(sources, 2), np.tile([3, 7], 120))
+    forward = evidence.parts[name].features(everyone)[2 * source + row].unflatten(1, (4, -1))
+    assert backward[:, 2].numpy() == pytest.approx(forward[:, 2].numpy(), abs=1e-3)
+    assert backward[row == 1, 0].amax(0).numpy() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("sources", "targets", "links", "solver"),
+    [
+        (2000, 90_000, 3000, "exact"),
+        (7000, 90_000, 70_000, "exact"),
+        (7000, 90_000, 35_000, "filter"),
+        (50_000, 90_000, 2_400_000, "filter"),
+        (20_000, 30_000, 60_000, "none"),
+        (1_200_000, 780_000, 16_000_000, "low-rank"),
+    ],
+)
+def test_the_size_of_a_relation_decides_its_linear_model(sources, targets, links, solver):
+    sized = MagicMock(directed=True, **{"__len__.return_value": links})
+    assert solver_for(MagicMock(links={LIKES: sized}, shape=lambda _: (sources, targets)), LIKES) == solver
+
+
+@pytest.mark.parametrize("relation", [LIKES, FOLLOWS])
+def test_where_ease_is_too_dear_the_filter_alone_finds_the_groups(monkeypatch, tmp_path, relation):
+    for limit in ("ALWAYS_SOLVED", "SOLVED_IF_DENSE", "FILTERED_DEGREE"):
+        monkeypatch.setattr(f"dgl_hvgae.models.evidence.blocks.linear.{limit}", 0)
+    options = QUICK | {"walks": False, "encoder": False}
+    model = hv.fit(planted(attributes=False), targets=relation.name, options=options)
+    assert model.facts["evidence"] == "filter, degrees"
+    model.save(tmp_path / "run")
+    monkeypatch.undo()
+    top = hv.load_model(tmp_path / "run").predict(relation, 2)
+    assert list(top.score) == list(model.predict(relation, 2).score)
+    assert np.mean(top.source.str[4:].astype(int) % 6 == top.target.str[4:].astype(int) % 6) > 0.75
 
 
 def test_stored_weights_follow_the_names_of_their_columns(whole):

@@ -4,10 +4,12 @@ from dgl_hvgae.models.evidence.blocks.attributes import AttributeBlock
 from dgl_hvgae.models.evidence.blocks.base import Block
 from dgl_hvgae.models.evidence.blocks.degrees import DegreeBlock
 from dgl_hvgae.models.evidence.blocks.encoder import EncoderBlock
+from dgl_hvgae.models.evidence.blocks.filter import FilterBlock
 from dgl_hvgae.models.evidence.blocks.linear import LinearBlock
 from dgl_hvgae.models.evidence.blocks.recency import RecencyBlock
 from dgl_hvgae.models.evidence.blocks.walks import WalkBlock
 
 BLOCKS: dict[str, type[Block]] = {
-    block.name: block for block in (WalkBlock, LinearBlock, AttributeBlock, DegreeBlock, RecencyBlock, EncoderBlock)
+    block.name: block
+    for block in (WalkBlock, LinearBlock, FilterBlock, AttributeBlock, DegreeBlock, RecencyBlock, EncoderBlock)
 }

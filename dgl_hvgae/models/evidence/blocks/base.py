@@ -117,6 +117,7 @@ class Block(ABC):
     name: ClassVar[str]
     # Whether it learned from the links that training masks. Its columns are then weighed on validation links.
     has_seen_training_links: ClassVar[bool] = False
+    has_embeddings: ClassVar[bool] = False  # the model then keeps it for `embed`, even if no reranker reads it
 
     @classmethod
     def fit(cls, inputs: FitInputs) -> "Block":
@@ -136,6 +137,13 @@ class Block(ABC):
 
     @abstractmethod
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence: ...
+
+    def cost(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> float:
+        """Roughly the seconds that it takes one core to answer every source. A block that costs 0 is always kept.
+
+        It is worked out from sizes and never timed, so that training chooses the same blocks on any machine.
+        """
+        return 0.0
 
     def first_weight(self, retrieving_columns: int) -> float:
         """The weight of each column that retrieves, until the retriever is trained."""

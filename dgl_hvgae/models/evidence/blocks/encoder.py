@@ -1,5 +1,6 @@
 """The inner product of the two ends' embeddings from a variational encoder."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,8 @@ from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
 
+SECONDS_PER_SCORE = 3e-9
+
 
 @dataclass(frozen=True, eq=False)
 class EncoderBlock(Block):
@@ -31,6 +34,7 @@ class EncoderBlock(Block):
 
     name = "encoder"
     has_seen_training_links = True
+    has_embeddings = True
 
     encoder: Model
     drawn: Scorer | None = None
@@ -48,6 +52,9 @@ class EncoderBlock(Block):
 
     def columns(self, spec: Spec) -> list[Column]:
         return [Column("inner product", Reason("embeddings"), retrieves=True)]
+
+    def cost(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> float:
+        return SECONDS_PER_SCORE * math.prod(graph.data.shape(relation))
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
         scorer = self.drawn or graph.shared(self, lambda: self.encoder.scorer(graph.attributes.coded(graph.data)))

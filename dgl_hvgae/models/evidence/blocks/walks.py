@@ -7,6 +7,7 @@ from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.paths import (
     NEGATIVE,
+    SIMILAR,
     TARGET,
     Path,
     backwards,
@@ -17,7 +18,7 @@ from dgl_hvgae.graph.paths import (
     unnamed,
 )
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.kernels.walks import MEASURES, TINY, Moves, Walked, add_walks, pack, walk_to
+from dgl_hvgae.kernels.walks import MEASURES, STEP_BUDGET, TINY, Moves, Walked, add_walks, pack, walk_to
 from dgl_hvgae.models.evidence.blocks.base import (
     Block,
     Column,
@@ -29,12 +30,14 @@ from dgl_hvgae.models.evidence.blocks.base import (
     SpecInputs,
 )
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
+from dgl_hvgae.models.step_matrices import SIMILAR_NODES
 
 MEASURE_NAMES = ("probability", "cosine", "sharp cosine", "count")
 FAINTEST_WALK = 1e-6
 MOST_FULLY_WALKED = 500  # relations in a bundle; each of more can afford only the cheap paths
 MOST_SHARED_PAIRS = 2e8  # the work of finding similar targets
 PRUNING_LINKS = 400
+SECONDS_PER_MOVE = 1.5e-8  # walked once to retrieve and once to rerank
 
 
 class WalkBlock(Block):
@@ -62,6 +65,10 @@ class WalkBlock(Block):
             *(Column(f"{name} {each}", why) for name, why in paths for each in MEASURE_NAMES),
             *(Column(f"{name} {each}", why) for each in ("best", "total") for name, why in paths),
         ]
+
+    def cost(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> float:
+        moves = sum(_moves_along(graph, relation, path) for path in map(path_from_json, spec["paths"]))
+        return SECONDS_PER_MOVE * moves * graph.data.shape(relation)[0]
 
     def first_weight(self, retrieving_columns: int) -> float:
         return 1 / retrieving_columns
@@ -101,6 +108,22 @@ class WalkEvidence(Evidence):
                 [[steps.index(step) for step in path] for path in paths],
             )
         return self._moves[reverse]
+
+
+def _moves_along(graph: EvidenceGraph, relation: Relation, path: Path) -> float:
+    """About how many links one source's walks follow. A walk reaches a node in proportion to its degree."""
+    frontier, moves, reached = 1.0, 0.0, None
+    for step in path:
+        if step.kind == SIMILAR:
+            frontier *= SIMILAR_NODES
+        else:
+            matrix = graph.steps.matrix(step, relation)
+            degrees = np.diff(matrix.indptr).astype(float)
+            frontier *= degrees.mean() if reached is None else degrees @ reached / max(reached.sum(), 1)
+            frontier, reached = min(frontier, matrix.nnz), np.diff(graph.steps.matrix(step.back(), relation).indptr)
+        frontier = min(frontier, STEP_BUDGET)
+        moves += frontier
+    return moves
 
 
 def _best_paths(inputs: SpecInputs, paths: list[Path], count: int) -> list[Path]:
