@@ -2,6 +2,7 @@
 
 python -m perf.default_model peers hetionet movielens lastfm aminer-hetgnn
 python -m perf.default_model ablation hetionet cora
+python -m perf.default_model given-split gowalla
 """
 
 import tempfile
@@ -16,6 +17,7 @@ import dgl_hvgae as hv
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.baselines.methods import METHODS
@@ -23,19 +25,17 @@ from dgl_hvgae.models.baselines.simple import tune
 from dgl_hvgae.scoring.product import ProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 from perf.everything.commands import run_python
+from perf.generate import edge_table
 from perf.probabilities import ENDS, given_and_missing
 from perf.recipe import train_recipe
 
 TOP_K = 20
 TARGETS = {"hetionet": "binds", "movielens": "rates", "lastfm": "plays", "aminer-hetgnn": "written_by"}
 ABLATIONS = {
-    "all": {},
-    "no encoder": {"encoder": False},
-    "no walks": {"walks": False},
-    "no linear": {"linear": False},
-    "no attributes": {"attributes": False},
-    "no walks or linear": {"walks": False, "linear": False},
-    "nor encoder": {"walks": False, "linear": False, "encoder": False},
+    "all": [],
+    **{f"no {block}": [block] for block in ("encoder", "walks", "linear", "filter", "attributes")},
+    "no walks or linear": ["walks", "linear", "filter"],
+    "nor encoder": ["walks", "linear", "filter", "encoder"],
 }
 
 
@@ -70,6 +70,32 @@ def _baselines(data: Dataset, relation: Relation) -> dict[str, Scorer]:
     }
 
 
+def _train_and_predict(given: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[float], Dataset]:
+    """Through the commands: every source's list, the seconds of each command, and the graph as they read it."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        given.to_csv(folder / "edges.csv", index=False)
+        lines = f"train edges.csv -o run --target {target}", f"predict run --top-k {TOP_K} -o top.parquet"
+        seconds = [run_python(["-m", "hvgae_cli", *line.split()], folder, {}).seconds for line in lines]
+        return pd.read_parquet(folder / "top.parquet"), seconds, hv.load_dataset(folder / "edges.csv")
+
+
+@main.command()
+@click.argument("graph")
+def given_split(graph: str) -> None:
+    """Recall@20 and NDCG@20 of every source on a built-in graph's own test links, and the time for all lists."""
+    data = hv.load_dataset(graph)
+    tested = {relation: np.asarray(links.given_part == Part.TEST) for relation, links in data.links.items()}
+    relation, is_test = max(tested.items(), key=lambda entry: entry[1].sum())
+    if not is_test.any():
+        raise click.UsageError(f"{graph} brings no test links.")
+    given, removed = (edge_table(data.keeping({relation: kept})).to_pandas() for kept in (~is_test, is_test))
+    removed = removed[removed.relation == relation.name]
+    top, seconds, _ = _train_and_predict(given, relation.name)
+    recall = (top.merge(removed, on=ENDS).groupby("source").size() / removed.groupby("source").size()).fillna(0).mean()
+    click.echo(f"{graph}: recall {recall:.3f}, NDCG {_ndcg(top, removed):.3f}; {seconds[0]:.0f} + {seconds[1]:.0f} s")
+
+
 @main.command()
 @click.argument("graphs", nargs=-1, type=click.Choice(list(TARGETS)))
 @click.option("--seed", default=0, help="Of the removed tenth.")
@@ -77,12 +103,8 @@ def peers(graphs: tuple[str, ...], seed: int) -> None:
     """NDCG@20 on a removed tenth of the links, and `train` plus `predict` beside the recipe's 300 epochs alone."""
     for name in graphs:
         given, removed = given_and_missing(name, TARGETS[name], seed)
-        with tempfile.TemporaryDirectory() as folder:
-            given.to_csv(Path(folder) / "edges.csv", index=False)
-            lines = f"train edges.csv -o run --target {TARGETS[name]}", f"predict run --top-k {TOP_K} -o top.parquet"
-            ours = [run_python(["-m", "hvgae_cli", *line.split()], Path(folder), {}).seconds for line in lines]
-            tops = {"hvgae": pd.read_parquet(Path(folder) / "top.parquet")}
-            data = hv.load_dataset(Path(folder) / "edges.csv")
+        top, ours, data = _train_and_predict(given, TARGETS[name])
+        tops = {"hvgae": top}
         relation = data.relation(TARGETS[name])
         source, target = (
             data.nodes[entry].rows(pa.array(list(removed[end])))
@@ -103,13 +125,15 @@ def ablation(graphs: tuple[str, ...], runs: int) -> None:
     """NDCG@20 and AUC on test links, averaged over splits."""
     for name in graphs:
         data = hv.load_dataset(name)
-        has_attributes = any(nodes.features is not None for nodes in data.nodes.values())
-        for label, options in ABLATIONS.items():
-            if has_attributes or "attributes" not in options:
-                models = (
-                    hv.fit(data, targets=TARGETS.get(name, ()), seed=seed, options=options) for seed in range(runs)
-                )
-                figures = [model.evaluate(baselines=False, audit=False).overall for model in models]
+        used: set[str] = set()
+        for label, without in ABLATIONS.items():
+            if not without or used.intersection(without):
+                options = {"without": without, "attributes": "attributes" not in without, "select_blocks": False}
+                figures = []
+                for seed in range(runs):
+                    model = hv.fit(data, targets=TARGETS.get(name, ()), seed=seed, options=options)
+                    used.update(str(model.facts["evidence"]).split(", "))
+                    figures.append(model.evaluate(baselines=False, audit=False).overall)
                 ndcg, auc = (np.mean([entry[key] for entry in figures]) for key in ("ndcg@20", "auc"))
                 click.echo(f"{name}, {label}: NDCG@20 {ndcg:.3f}, AUC {auc:.3f}")
 

@@ -79,18 +79,19 @@ def test_from_the_targets_end_a_pair_has_the_same_scores_beside_another_best(who
 
 
 @pytest.mark.parametrize(
-    ("sources", "targets", "links", "solver"),
+    ("sources", "targets", "links", "directed", "solver"),
     [
-        (2000, 90_000, 3000, "exact"),
-        (7000, 90_000, 70_000, "exact"),
-        (7000, 90_000, 35_000, "filter"),
-        (50_000, 90_000, 2_400_000, "filter"),
-        (20_000, 30_000, 60_000, "none"),
-        (1_200_000, 780_000, 16_000_000, "low-rank"),
+        (2000, 90_000, 3000, True, "exact"),
+        (7000, 90_000, 70_000, True, "exact"),
+        (7000, 90_000, 35_000, True, "filter"),
+        (50_000, 90_000, 2_400_000, True, "filter"),
+        (20_000, 30_000, 60_000, True, "none"),
+        (1_200_000, 780_000, 16_000_000, True, "low-rank"),
+        (50_000, 50_000, 500_000, False, "low-rank"),
     ],
 )
-def test_the_size_of_a_relation_decides_its_linear_model(sources, targets, links, solver):
-    sized = MagicMock(directed=True, **{"__len__.return_value": links})
+def test_the_size_of_a_relation_decides_its_linear_model(sources, targets, links, directed, solver):
+    sized = MagicMock(directed=directed, **{"__len__.return_value": links})
     assert solver_for(MagicMock(links={LIKES: sized}, shape=lambda _: (sources, targets)), LIKES) == solver
 
 

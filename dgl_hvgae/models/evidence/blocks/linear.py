@@ -71,15 +71,15 @@ def solver_for(data: Dataset, relation: Relation) -> str:
     degree = len(links) / max(min(shape), 1)
     if min(shape) <= (SOLVED_IF_DENSE if degree >= DENSE_DEGREE else ALWAYS_SOLVED):
         return "exact"
-    if degree >= FILTERED_DEGREE and filter_size(data, relation) <= MOST_FILTERED:
+    # An undirected pair is scored from both ends, so one list would take a filter from each of its candidates.
+    if links.directed and degree >= FILTERED_DEGREE and filter_size(data, relation) <= MOST_FILTERED:
         return "filter"
     return "low-rank" if degree >= DENSE_DEGREE else "none"
 
 
 def filter_size(data: Dataset, relation: Relation) -> int:
     """What one term of a filter costs a query, in links. A node costs about as much as two."""
-    links = data.links[relation]
-    return len(links) * (1 if links.directed else 2) + 2 * sum(data.shape(relation))
+    return len(data.links[relation]) + 2 * sum(data.shape(relation))
 
 
 def linear_spec(solver: str, is_bundled: bool, steps: list[Step]) -> Spec | None:
