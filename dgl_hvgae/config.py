@@ -18,6 +18,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from dgl_hvgae.errors import InputError, unknown
+from dgl_hvgae.horizon import Horizon
 
 DEFAULT_MODEL = "evidence"
 COLD_STARTS = ("cold-source", "cold-target")
@@ -117,7 +118,10 @@ class SplitConfig(Settings):
 
 @dataclass(frozen=True)
 class TrainConfig(Settings):
-    """What to train. `options` overrides the model's settings by name. The preset `paper` is the published recipe."""
+    """What to train. `options` overrides the model's settings by name. The preset `paper` is the published recipe.
+
+    With a `horizon`, such as "30d", the model forecasts the events of that period. It is kept as text.
+    """
 
     error_prefix = ""
 
@@ -128,6 +132,12 @@ class TrainConfig(Settings):
     device: Annotated[str, OneOf(DEVICES)] = "auto"
     options: Mapping[str, Any] = field(default_factory=dict)
     preset: Annotated[str, OneOf((PAPER_PRESET,))] | None = None
+    horizon: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.horizon is not None:
+            object.__setattr__(self, "horizon", str(Horizon.parse(self.horizon)))
 
 
 AnySettings = TypeVar("AnySettings")
