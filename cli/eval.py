@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dgl_hvgae.choices import MOST_RANKED_SOURCES, NEGATIVE_KINDS
+from dgl_hvgae.choices import DEFAULT_WINDOWS, MOST_RANKED_SOURCES, MOST_WINDOWS, NEGATIVE_KINDS
 from hvgae_cli import common
 
 sources_option = click.option(
@@ -22,7 +22,10 @@ both_ends_option = click.option(
     help="Also rank each link's source from its target's end.  [default: both ends for triples]",
 )
 EXAMPLES = common.examples(
-    "hvgae eval run", "hvgae eval run --negatives hard --json", "hvgae eval run --labels classes.csv"
+    "hvgae eval run",
+    "hvgae eval forecast --windows 6",
+    "hvgae eval run --negatives hard --json",
+    "hvgae eval run --labels classes.csv",
 )
 
 
@@ -31,9 +34,14 @@ EXAMPLES = common.examples(
 @click.option(
     "--negatives",
     type=click.Choice(NEGATIVE_KINDS),
-    default=NEGATIVE_KINDS[0],
-    show_default=True,
-    help="What the headline AUC and AP tell test links from. Degree, typed and hard are always shown.",
+    help="What the headline AUC and AP tell test links from. Degree, typed and hard are always shown.  "
+    f"[default: {NEGATIVE_KINDS[0]}]",
+)
+@click.option(
+    "--windows",
+    type=click.IntRange(1, MOST_WINDOWS),
+    metavar="N",
+    help=f"For a forecast: the number of last windows to backtest.  [default: up to {DEFAULT_WINDOWS}]",
 )
 @sources_option
 @click.option("--baselines/--no-baselines", default=True, help="Compare with simple methods.")
@@ -49,11 +57,12 @@ EXAMPLES = common.examples(
 def command(run: Path, as_json: bool, **options: Any) -> None:
     """Judge a run on its test links, beside simple baselines.
 
-    Each test link is ranked against all candidates, by a model that has seen no test link.
+    Each test link is ranked against all candidates, by a model that has seen no test link. A forecast gets a
+    backtest: each of its last windows is forecast by a model that is fitted on the rows before it.
     """
     from dgl_hvgae.api.trained import load_model
 
-    evaluation = load_model(run).evaluate(**options)
+    evaluation = load_model(run).evaluate(**common.given(options))
     if as_json:
         common.print_json(evaluation.to_dict())
     else:

@@ -30,7 +30,7 @@ def command(
     """Show why a pair scores as it does.
 
     Prints each kind of evidence's share, the paths between the two nodes by name, and attention weights if the model
-    has them. A known link is explained as if it were unknown.
+    has them. A known link is explained as if it were unknown. A forecast gives reasons in terms of time.
     """
     explanation = common.open_predictor(run, newer).explain(relation, source_id, target_id, **chosen(options))
     if as_json:

@@ -8,8 +8,10 @@ import click
 from hvgae_cli import common
 from hvgae_cli.formatting import check_output, deliver
 
-LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse", "doubtful"}
-why_option = click.option("--why", is_flag=True, help="Add the path that speaks most for each pair.")
+LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse", "doubtful", "new_only"}
+why_option = click.option(
+    "--why", is_flag=True, help="Add the path, or a forecast's reason, that speaks most for each pair."
+)
 via_option = click.option(
     "--via", multiple=True, metavar="REL", help="Show only paths along this relation; repeat it for more."
 )
@@ -20,6 +22,7 @@ EXAMPLES = common.examples(
     "hvgae predict run --relation likes --source 42 --why",
     "hvgae predict run --relation treats --source 42 --why --via binds --via associates",
     "hvgae predict run --relation likes --doubtful 20",
+    "hvgae predict forecast --target 85123A --top-k 500 --new-only",
 )
 
 
@@ -33,6 +36,7 @@ def chosen(options: dict[str, Any]) -> dict[str, Any]:
 @common.relation_option
 @click.option("--top-k", type=click.IntRange(1), metavar="K", help="Suggest K links for each source.  [default: 10]")
 @click.option("--source", "sources", multiple=True, metavar="ID", help="Only for this source; repeat it for more.")
+@click.option("--new-only", is_flag=True, help="Keep repeats out of a forecast's lists.")
 @click.option("--reverse", is_flag=True, help="Suggest sources for each target instead.")
 @click.option("--target", "targets", multiple=True, metavar="ID", help="Suggest sources for this target.")
 @click.option(
@@ -64,15 +68,18 @@ def command(
     """Suggest new links, score given pairs, or list doubtful links.
 
     Writes source, target, rank, score and probability under your own ids. Every known link is evidence, and none
-    is suggested.
+    is suggested. A forecast suggests repeats too, and marks them in the column repeat.
     """
     options = chosen(options)
     if pairs and options.keys() & LIST_OPTIONS:
         raise click.UsageError(
-            "--pairs names both ends. Leave out --top-k, --coverage, --doubtful, --source, --target and --reverse."
+            "--pairs names both ends. Leave out --top-k, --coverage, --doubtful, --new-only, --source, --target and "
+            "--reverse."
         )
-    if "doubtful" in options and options.keys() & {"top_k", "coverage", "reverse"}:
-        raise click.UsageError("--doubtful gives one list of known links. Leave out --top-k, --coverage and --reverse.")
+    if "doubtful" in options and options.keys() & {"top_k", "coverage", "reverse", "new_only"}:
+        raise click.UsageError(
+            "--doubtful gives one list of known links. Leave out --top-k, --coverage, --new-only and --reverse."
+        )
     check_output(output, pairs, newer)
     predictor = common.open_predictor(run, newer)
     if pairs:

@@ -9,19 +9,21 @@ import click
 
 from dgl_hvgae.config import DEFAULT_MODEL, DEVICES, LOSSES, PAPER_PRESET
 from dgl_hvgae.errors import StorageError
-from dgl_hvgae.registry import MODELS, model_names, registered_models
+from dgl_hvgae.registry import MODELS, checked_entry, model_names, registered_models
 from dgl_hvgae.text import printable
 from hvgae_cli import common
 from hvgae_cli.settings import train_config
 
 FACTS = {
     "evidence": "Its kinds of evidence are: {evidence}.",
+    "windows": "It learned from {windows} windows.",
     "best_epoch": "Epoch {best_epoch} of {epochs} did best on the validation links, and was kept.",
     "decoder": "The decoder is {decoder}.",
     **{name: f"The {name} is {{{name}:g}}." for name in ("beta", "penalty", "confidence")},
 }
 EXAMPLES = common.examples(
     "hvgae train example -o run",
+    "hvgae train shop -o run --target bought --horizon 30d",
     "hvgae train edges.csv -o run --target likes --model hetsann --option learning_rate=0.01",
 )
 
@@ -52,6 +54,12 @@ class ListingModels(click.Command):
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A table with the columns type, id and label, which supervises the embeddings.",
 )
+@click.option(
+    "--horizon",
+    metavar="PERIOD",
+    help="Forecast the events of this period after the last row, repeats included: 12h, 30d, 4w, or a plain number "
+    "where the times are plain numbers.",
+)
 @common.split_options()
 @click.option("--seed", type=int, help="Seeds the model, and the split unless it is a stored one.  [default: 0]")
 @click.option("--epochs", type=int, help="Train exactly this many, and keep the best.  [default: stop early]")
@@ -61,7 +69,7 @@ class ListingModels(click.Command):
     "--config",
     "config_file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="YAML with any of model, preset, seed, epochs, loss, device and options. The command line wins.",
+    help="YAML with any of model, preset, horizon, seed, epochs, loss, device and options. The command line wins.",
 )
 @click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="One of the model's settings.")
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint of the same command.")
@@ -76,10 +84,15 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
     split = {name: settings.pop(name) for name in ("kind", "validation", "test")}
     config = train_config(settings.pop("config_file"), settings.pop("options"), common.given(settings))
 
-    from dgl_hvgae.api.training import is_first_process, train_run
+    from dgl_hvgae.api.training import is_first_process, read_for_forecast, train_run
     from dgl_hvgae.storage.checkpoint import checkpoint_path
 
-    data, notes = common.training_data(source, targets, split, config.seed)
+    if config.horizon is None:
+        data, notes = common.training_data(source, targets, split, config.seed)
+    else:
+        checked_entry(config, None if labels is None else {"labels": labels})
+        read, data = read_for_forecast(source, config, targets, has_split=bool(common.given(split)))
+        notes = list(data.notes[len(read.notes) if read.split else 0 :])
     if is_first_process():
         common.print_notes(notes)
     try:
@@ -92,13 +105,14 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
         raise
     if trained is None:
         return
-    evaluation = trained.evaluate(baselines=False, audit=False)
+    evaluation = trained.headline
     seconds = round(time.perf_counter() - started, 2)
     if as_json:
         about = {"run": str(output), "model": config.model, "seed": config.seed, "seconds": seconds}
         common.print_json({**evaluation.to_dict(), **about, "training": trained.facts})
         return
-    click.echo(printable(f"Trained {config.model} in {seconds:.1f} s.{_in_words(trained.facts)}"))
+    what = config.model if config.horizon is None else f"a forecast for {config.horizon}"
+    click.echo(printable(f"Trained {what} in {seconds:.1f} s.{_in_words(trained.facts)}"))
     click.echo(f"\n{evaluation}\n")
     click.echo(printable(f"Wrote {output}. `hvgae eval {output}` compares it with simple baselines."))
 

@@ -6,7 +6,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from dgl_hvgae.config import SearchSpace, TrainConfig, check_choice
+from dgl_hvgae.config import DEFAULT_MODEL, SearchSpace, TrainConfig, check_choice
 from dgl_hvgae.errors import InputError, InstallError
 
 ENTRY_POINT_GROUP = "hvgae.models"
@@ -145,6 +145,8 @@ def model_entry(name: str) -> ModelEntry:
 def checked_entry(config: TrainConfig, arguments: Mapping[str, Any] | None = None) -> ModelEntry:
     """The entry of `config.model`, if that takes the preset and the keyword `arguments`."""
     entry = model_entry(config.model)
+    if config.horizon is not None:
+        _check_forecast(config, arguments or {})
     if config.preset and not entry.is_published:
         raise InputError(f"The model {config.model} has no preset {config.preset}. Leave the preset out.")
     for name in arguments or ():
@@ -152,3 +154,16 @@ def checked_entry(config: TrainConfig, arguments: Mapping[str, Any] | None = Non
             others = ", ".join(model for model, other in MODELS.items() if name in other.takes)
             raise InputError(f"The model {config.model} takes no {name}. These do: {others}.")
     return entry
+
+
+def _check_forecast(config: TrainConfig, arguments: Mapping[str, Any]) -> None:
+    if config.model != DEFAULT_MODEL:
+        raise InputError(
+            f"The model {config.model} cannot forecast: it finds missing links, and knows nothing of repeats. "
+            "Leave out the model, or the horizon."
+        )
+    unused = {"loss": config.loss != "auto", "preset": config.preset, **dict.fromkeys(arguments, True)}
+    if name := next((name for name, is_given in unused.items() if is_given), None):
+        raise InputError(f"A forecast takes no {name}. Leave that out, or the horizon.")
+    if config.device == "cuda":
+        raise InputError("A forecast trains on the CPU. Leave out the device.")

@@ -21,6 +21,7 @@ RUNNABLE = (
     "probabilities.md",
     "reasons.md",
     "studies.md",
+    "forecasting.md",
 )
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -17,6 +17,7 @@ from dgl_hvgae.calibration.uncertainty import POSTERIOR_SAMPLES, score_deviation
 from dgl_hvgae.errors import HvgaeWarning
 from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
 from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE, excluded_pairs
+from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.scorer import finite
 
@@ -61,10 +62,10 @@ class Answers:
     def top_k(self, nodes: Ints | None, k: int) -> Iterator[pa.Table]:
         reverse, gives_context = self.reverse, self.reverse == self._from_target
         exclude = self._excluded if gives_context else excluded_pairs(self.data, self.relation, reverse)
-        nodes = np.arange(exclude.shape[0]) if nodes is None else nodes[np.sort(np.unique(nodes, return_index=True)[1])]
+        nodes = asking_nodes(nodes, exclude.shape[0])
         wanted = min(k, exclude.shape[1])
         found = max(wanted, CONTEXT_K) if gives_context else wanted
-        for block in _row_blocks(len(nodes), max(1, BLOCK_ROWS // found)):
+        for block in row_blocks(len(nodes), max(1, BLOCK_ROWS // found)):
             queries = nodes[block]
             best, scores = self.graph.scorer.top_k(self.relation, queries, found, exclude[queries], reverse)
             if gives_context:
@@ -91,29 +92,19 @@ class Answers:
             answers = self if fold == UNKNOWN else Answers(known.hiding(fold), self.relation, self.columns)
             tables += answers._scored(source[folds == fold], target[folds == fold])
         table = pa.concat_tables(tables).take(np.argsort(np.argsort(folds, kind="stable")))
-        ranks = np.empty(len(keys), np.int64)
-        ranks[np.lexsort((-table["score"].to_numpy(), source))] = np.arange(len(keys)) - np.searchsorted(source, source)
-        table = table.set_column(table.column_names.index("rank"), "rank", pa.array(ranks + 1))
+        ranks = ranks_by_source(source, table["score"].to_numpy())
+        table = table.set_column(table.column_names.index("rank"), "rank", pa.array(ranks))
         table = table.append_column("known", pa.array(known.links.find(source, target) >= 0))
         if known.links.negatives is not None:
             table = table.append_column("known_negative", pa.array(known.links.negatives.find(source, target) >= 0))
-        return (table.take(positions[block]) for block in _row_blocks(len(positions), BLOCK_ROWS))
+        return (table.take(positions[block]) for block in row_blocks(len(positions), BLOCK_ROWS))
 
     def table(self, source: Ints, target: Ints, ranks: Ints, scores: Floats) -> pa.Table:
-        sources, targets = (self.data.nodes[node_type] for node_type in self.relation.ends())
-        columns = {
-            "source": sources.ids.take(source),
-            "target": targets.ids.take(target),
-            "rank": ranks,
-            "score": finite(self.relation, scores),
-            **self._probabilities(source, target, scores),
-        }
-        for end, nodes, rows in (("source", sources, source), ("target", targets, target)):
-            if nodes.names is not None:
-                columns[f"{end}_name"] = nodes.names.take(rows)
-        if self.columns.why:
-            columns["why"] = pa.array(self.explainer.why(source, target), pa.string())
-        return pa.table(columns)
+        figures = self._probabilities(source, target, finite(self.relation, scores))
+        table = pair_table(self.data, self.relation, (source, target), ranks, scores, figures)
+        if not self.columns.why:
+            return table
+        return table.append_column("why", pa.array(self.explainer.why(source, target), pa.string()))
 
     @cached_property
     def explainer(self) -> "Explainer":
@@ -122,7 +113,7 @@ class Answers:
         return Explainer(self.graph.model, self.data, self.graph.scorer, self.relation, self.columns.via)
 
     def _scored(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
-        for block in _row_blocks(len(source), BLOCK_ROWS):
+        for block in row_blocks(len(source), BLOCK_ROWS):
             scores = self.graph.scorer.pairs(self.relation, source[block], target[block])
             yield self.table(source[block], target[block], np.zeros(len(scores), np.int64), scores)
 
@@ -162,5 +153,27 @@ class Answers:
         return deviation
 
 
-def _row_blocks(count: int, step: int) -> Iterator[slice]:
+def pair_table(
+    data: Dataset, relation: Relation, pairs: tuple[Ints, Ints], ranks: Ints, scores: Floats, figures: dict[str, Floats]
+) -> pa.Table:
+    """The pairs under their ids, with their ranks, scores and other `figures`, and then any display names."""
+    ends = list(zip(("source", "target"), map(data.nodes.__getitem__, relation.ends()), pairs, strict=True))
+    ids = {end: nodes.ids.take(rows) for end, nodes, rows in ends}
+    names = {f"{end}_name": nodes.names.take(rows) for end, nodes, rows in ends if nodes.names is not None}
+    return pa.table({**ids, "rank": ranks, "score": scores, **figures, **names})
+
+
+def asking_nodes(nodes: Ints | None, count: int) -> Ints:
+    """Each of `nodes` once, in their order; or else all `count`."""
+    return np.arange(count) if nodes is None else nodes[np.sort(np.unique(nodes, return_index=True)[1])]
+
+
+def ranks_by_source(source: Ints, scores: Floats) -> Ints:
+    """Each pair's place, from 1, among those of its source. `source` is ascending."""
+    ranks = np.empty(len(source), np.int64)
+    ranks[np.lexsort((-scores, source))] = np.arange(len(source)) - np.searchsorted(source, source)
+    return ranks + 1
+
+
+def row_blocks(count: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(count, 1), step))

@@ -49,4 +49,6 @@ def _opened(run: Any) -> ComparedRun:
     if not isinstance(run, TrainedModel | str | os.PathLike):
         raise InputError(f"Each run must be a path, or what `fit` returns; got {type(run).__name__}.")
     trained = run if isinstance(run, TrainedModel) else load_model(run)
+    if trained.config.horizon is not None:
+        raise InputError("A forecast has no test links to compare runs on. `hvgae eval` gives its backtest.")
     return ComparedRun(trained.config.model, trained.data, lambda: trained.fitted.held_out_scorer)

@@ -36,9 +36,14 @@ class Predictor(ScoredGraph):
     Each method that returns a DataFrame has a twin that yields the same rows as Arrow tables, a block at a time.
     """
 
+    @property
+    def targets(self) -> tuple[Relation, ...]:
+        """The relations that it can predict."""
+        return self.fitted.data.targets
+
     def relation(self, wanted: RelationLike | None = None) -> Relation:
         """The relation that `wanted` names, if the model was trained for it. A model's only one needs no name."""
-        targets = self.fitted.data.targets
+        targets = self.targets
         if wanted is None and len(targets) == 1:
             return targets[0]
         relation = None if wanted is None else self.data.relation(wanted)
@@ -54,7 +59,7 @@ class Predictor(ScoredGraph):
         )
 
     def predict(self, relation: RelationLike | None = None, top_k: int | None = None, **options: Any) -> "pd.DataFrame":
-        """The best `top_k` (10) new links of each source. `options` are those of `predict_blocks`."""
+        """The best `top_k` (10) suggestions for each source. `options` are those of `predict_blocks`."""
         return _frame(self.predict_blocks(relation, top_k, **options))
 
     def predict_blocks(
@@ -66,22 +71,24 @@ class Predictor(ScoredGraph):
         targets: Ids | None = None,
         reverse: bool = False,
         coverage: float | None = None,
+        new_only: bool = False,
         **columns: Any,
     ) -> Iterator[pa.Table]:
         """`sources` picks who asks. With `reverse` the targets ask for sources, and `targets` picks among them.
 
         `coverage` takes the place of `top_k`: each source gets as many links as it takes to hold a missing one with
-        that probability. `columns` are the fields of `Columns`.
+        that probability. `new_only` keeps repeats out of a forecast's lists, and other lists never have any. `columns`
+        are the fields of `Columns`.
         """
         found = self.relation(relation)
         nodes, reverse = self._queries(found, sources, targets, reverse)
         if coverage is not None:
             if top_k is not None or reverse:
                 raise InputError("A coverage sets the length of each source's list, so it takes no top-k or reverse.")
-            top_k = self.fitted.calibration.set_size(found, coverage)
+            top_k = self._set_size(found, coverage)
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k must be 1 or more; got {top_k}.")
-        return self._answers(found, columns, reverse).top_k(nodes, top_k or DEFAULT_TOP_K)
+        return self._answers(found, columns, reverse, new_only).top_k(nodes, top_k or DEFAULT_TOP_K)
 
     def predict_pairs(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> "pd.DataFrame":
         """A row for each pair, in order. `pairs` is a file or DataFrame with `source` and `target`, or id tuples.
@@ -118,7 +125,7 @@ class Predictor(ScoredGraph):
 
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k must be 1 or more; got {top_k}.")
-        triples = fitting_triples(self.data, self.fitted.data.targets, (source, target), (source_type, target_type))
+        triples = fitting_triples(self.data, self.targets, (source, target), (source_type, target_type))
         table, relations = rank_triples(self, triples, top_k, self._columns(columns))
         failures = [text for relation in relations for text in self.fitted.calibration.of(relation).failures]
         for failure in list(dict.fromkeys(failures))[:MOST_WARNINGS]:
@@ -164,12 +171,7 @@ class Predictor(ScoredGraph):
 
         `via` names the only relations that the paths may follow.
         """
-        found = self.relation(relation)
-        if paths < 1:
-            raise InputError(f"paths must be 1 or more; got {paths}.")
-        pair = node_rows(self.data, found.source_type, [source]), node_rows(self.data, found.target_type, [target])
-        if found.within_type and pair[0] == pair[1]:
-            raise InputError(f"A node is never suggested for itself; got {str(source)!r} at both ends.")
+        found, pair = self._explained(relation, source, target, paths)
         known, columns = (
             KnownPairs(self, found),
             self._columns({"missing_share": missing_share, "via": via, "why": False}),
@@ -198,6 +200,21 @@ class Predictor(ScoredGraph):
         fitted = self.fitted
         return draw_dataset(self.data, self.scorer, fitted.data.targets, fitted.calibration.preference, seed).graph
 
+    def _explained(
+        self, relation: RelationLike | None, source: str | int, target: str | int, paths: int
+    ) -> tuple[Relation, tuple[Ints, Ints]]:
+        """The relation and the rows of the pair that `explain` is asked about."""
+        found = self.relation(relation)
+        if paths < 1:
+            raise InputError(f"paths must be 1 or more; got {paths}.")
+        pair = node_rows(self.data, found.source_type, [source]), node_rows(self.data, found.target_type, [target])
+        if found.within_type and pair[0] == pair[1]:
+            raise InputError(f"A node is never suggested for itself; got {str(source)!r} at both ends.")
+        return found, pair
+
+    def _set_size(self, relation: Relation, coverage: float) -> int:
+        return self.fitted.calibration.set_size(relation, coverage)
+
     def _columns(self, options: dict[str, Any]) -> Columns:
         """`via` may be one relation or several, and asks for reasons by itself."""
         if (via := options.get("via")) is not None:
@@ -207,7 +224,9 @@ class Predictor(ScoredGraph):
             options = {"why": True, **options, "via": relations}
         return with_options(Columns(), options)
 
-    def _answers(self, relation: Relation, options: dict[str, Any], reverse: bool = False) -> Answers:
+    def _answers(
+        self, relation: Relation, options: dict[str, Any], reverse: bool = False, new_only: bool = False
+    ) -> Answers:
         """The maker of an output's rows. It warns if their probabilities failed their check."""
         answers = Answers(self, relation, self._columns(options), reverse)
         for failure in answers.calibration.of(relation).failures:

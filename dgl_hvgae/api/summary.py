@@ -1,14 +1,13 @@
 """What a split dataset holds, for `hvgae preprocess`."""
 
 from collections.abc import Sequence
-from datetime import datetime, timezone
 from typing import Any
 
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation, relation_labels
+from dgl_hvgae.text import moment_text
 
-DATES = 1e8, 1e10  # times in this range are taken for seconds since 1970, from 1973 on
 MOST_NAMED = 5
 
 
@@ -17,13 +16,15 @@ def summarise(data: Dataset) -> dict[str, Any]:
     labels = relation_labels(data.links)
     return {
         "name": data.name,
-        "node_types": {
-            name: {"nodes": len(nodes), "features": _feature_width(data, name)} for name, nodes in data.nodes.items()
-        },
+        "node_types": node_types(data),
         "relations": {labels[relation]: _relation(data, relation) for relation in data.links},
         "split": {"kind": data.split.config.kind, "seed": data.split.config.seed},
         "targets": [labels[relation] for relation in data.targets],
     }
+
+
+def node_types(data: Dataset) -> dict[str, dict[str, int]]:
+    return {name: {"nodes": len(nodes), "features": _feature_width(data, name)} for name, nodes in data.nodes.items()}
 
 
 def split_notes(data: Dataset, all_wanted: bool) -> list[str]:
@@ -49,12 +50,6 @@ def some_names(names: Sequence[object]) -> str:
     """The first few in quotes, and a count of the rest."""
     more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
     return ", ".join(f"'{name}'" for name in names[:MOST_NAMED]) + more
-
-
-def moment_text(moment: float) -> str:
-    if DATES[0] <= moment < DATES[1]:
-        return f"{datetime.fromtimestamp(moment, timezone.utc):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    return f"{moment:.15g}"
 
 
 def _feature_width(data: Dataset, node_type: str) -> int:

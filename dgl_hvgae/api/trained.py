@@ -4,12 +4,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dgl_hvgae.api.fitted import Fitted
+from dgl_hvgae.api.forecasts import ForecastPredictor, no_forecast_has
 from dgl_hvgae.api.loading import load_dataset
 from dgl_hvgae.api.predictor import Predictor
 from dgl_hvgae.calibration.probabilities import Calibration
 from dgl_hvgae.config import TrainConfig, check_choice
+from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.registry import PARTS, checked_entry
 from dgl_hvgae.storage.atomic import PathLike
@@ -18,6 +20,8 @@ from dgl_hvgae.storage.run import Run, decode_run, encode_run
 
 if TYPE_CHECKING:
     from dgl_hvgae.evaluation import Evaluation
+    from dgl_hvgae.evaluation.backtest.protocol import Backtest
+    from dgl_hvgae.models.forecast.model import ForecastModel
 
 
 class TrainedModel(Predictor):
@@ -39,13 +43,13 @@ class TrainedModel(Predictor):
         self.config, self.history, self.facts = config, history, facts
 
     @property
-    def targets(self) -> tuple[Relation, ...]:
-        """The relations that it can predict."""
-        return self.data.targets
-
-    @property
     def calibration(self) -> Calibration:
         return self.fitted.calibration
+
+    @property
+    def headline(self) -> "Evaluation | Backtest":
+        """The figures that `hvgae train` prints: the model alone, with the check of its probabilities."""
+        return self.fitted.headline
 
     def evaluate(self, *, labels: Any = None, **options: Any) -> "Evaluation":
         """Figures on the test links. `options` are those of `dgl_hvgae.evaluation.evaluate`.
@@ -53,6 +57,8 @@ class TrainedModel(Predictor):
         `labels`, a file or DataFrame of `type`, `id` and `label`, adds how well the embeddings tell those classes
         apart. Nodes whose labels supervised the training do not count.
         """
+        if options.pop("windows", None) is not None:
+            raise InputError("Only a forecast has windows. Train with --horizon for a backtest.")
         classes = None if labels is None else self._score_labels(labels)  # first, so that a bad table fails at once
         is_headline = options == {"baselines": False, "audit": False}
         result = self.fitted.headline if is_headline else self.fitted.evaluate(**options)
@@ -88,6 +94,59 @@ class TrainedModel(Predictor):
         return f"TrainedModel({self.config.model!r}, {self.data!r})"
 
 
+class TrainedForecast(ForecastPredictor, TrainedModel):
+    """What `fit` returns for a horizon. It has learned from every window of `data`, the last one too.
+
+    `headline` is the backtest of that last window, by a model that had not.
+    """
+
+    def __init__(
+        self,
+        model: "ForecastModel",
+        data: Dataset,
+        config: TrainConfig,
+        history: list[dict[str, float | str]],
+        facts: dict[str, float | str],
+        stored_headline: dict[str, Any],
+    ) -> None:
+        labels, checked = relation_labels(data.links), stored_headline["relations"]
+        failures = {relation: checked[labels[relation]]["windows"][-1]["failures"] for relation in model.forecasters}
+        super().__init__(model, data, failures)
+        self.config, self.history, self.facts, self._stored_headline = config, history, facts, stored_headline
+
+    @property
+    def headline(self) -> "Backtest":
+        from dgl_hvgae.evaluation.backtest.protocol import Backtest
+
+        return Backtest(**self._stored_headline)
+
+    def evaluate(self, **options: Any) -> "Backtest":  # type: ignore[override]
+        """A backtest, which fits again for each window: `windows`, `sources`, `baselines`, `audit` and `progress`."""
+        from dgl_hvgae.evaluation.backtest.protocol import backtest
+        from dgl_hvgae.models.forecast.fit import rolling_fits
+
+        options = {name: value for name, value in options.items() if value is not None}
+        for name in options:
+            if name in ("negatives", "both_ends", "labels"):
+                raise no_forecast_has(f"--{name.replace('_', '-')} in its backtest")
+            check_choice("option", name, ("windows", "sources", "baselines", "audit", "progress"))
+        return backtest(rolling_fits(self.data, self.config), **options)
+
+    def with_data(self, source: Any) -> ForecastPredictor:
+        """The same weights on a newer version of the whole graph. The horizon then starts at its last row."""
+        from dgl_hvgae.api.forecast_data import newer_forecast_data
+
+        data = newer_forecast_data(load_dataset(source, like=self.data), self.data, self.horizon)
+        return ForecastPredictor(self.model, data, self.failures)
+
+    def files(self) -> Files:
+        state = self.model.state()
+        return encode_run(Run(self.data, self.config, state, self.history, self.facts, self._stored_headline))
+
+    def __repr__(self) -> str:
+        return f"TrainedForecast({self.config.horizon!r}, {self.data!r})"
+
+
 def load_model(path: PathLike, **parts: Any) -> TrainedModel:
     """Open a run. Raises StorageError if it is damaged or of a newer format.
 
@@ -97,5 +156,11 @@ def load_model(path: PathLike, **parts: Any) -> TrainedModel:
     for name in parts:
         check_choice("argument", name, PARTS)
     entry = checked_entry(run.config, parts)
+    if run.config.horizon is not None:
+        from dgl_hvgae.models.forecast.model import ForecastModel
+
+        assert run.calibration is not None
+        forecast = ForecastModel.from_state(run.state)
+        return TrainedForecast(forecast, run.data, run.config, run.history, run.facts, run.calibration)
     model = entry.load_model().from_state(run.state, **{**entry.load_parts(), **parts})
     return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration)

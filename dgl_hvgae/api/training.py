@@ -8,14 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from dgl_hvgae.api.loading import load_dataset
-from dgl_hvgae.api.trained import TrainedModel, load_model
+from dgl_hvgae.api.trained import TrainedForecast, TrainedModel, load_model
 from dgl_hvgae.config import DEFAULT_MODEL, SplitConfig, TrainConfig, with_options
-from dgl_hvgae.errors import HvgaeWarning, StorageError
+from dgl_hvgae.errors import HvgaeWarning, InputError, StorageError
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.labels import Labels
 from dgl_hvgae.graph.schema import Relation, RelationLike
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.horizon import Horizon
 from dgl_hvgae.registry import checked_entry, model_entry
 from dgl_hvgae.storage.atomic import PathLike
 from dgl_hvgae.storage.checkpoint import CheckpointFile, job_of
@@ -39,7 +40,9 @@ def fit(
     """Train `model` to find the missing links of `targets`, or of every relation.
 
     `source` is anything that `load_dataset` takes. `settings` are the fields of `TrainConfig`: `seed`, `epochs`,
-    `loss`, `device`, `options` and `preset`. The seed also draws the split, unless one is given or stored.
+    `loss`, `device`, `options`, `preset` and `horizon`. The seed also draws the split, unless one is given or stored.
+
+    With a `horizon`, such as "30d", it forecasts which pairs will have an event in that period, repeats included.
 
     `h-gvae`, `hetsann` and `hetsann-bam` also take `labels`, a file or DataFrame with the columns `type`, `id` and
     `label`. Their `encoder`, `decoder` and `prior` can each be a function that builds a torch module, and the last two
@@ -51,11 +54,29 @@ def fit(
     checked_entry(config, extras)
     named = {name: extras.pop(name) for name in ("decoder", "prior") if isinstance(extras.get(name), str)}
     config = replace(config, options={**config.options, **named})
+    wanted = [targets] if isinstance(targets, str | Relation) else targets
+    if config.horizon is not None:
+        read, data = read_for_forecast(source, config, wanted, has_split=split is not None)
+        for note in data.notes[len(read.notes) :]:
+            warnings.warn(note, HvgaeWarning, stacklevel=2)
+        return _train(data, config, Session(progress), {})
     data = load_dataset(source)
     if split is None and data.split is None:
         split = SplitConfig(seed=config.seed)
-    data = split_dataset(data, split, [targets] if isinstance(targets, str | Relation) else targets)
+    data = split_dataset(data, split, wanted)
     return _train(data, config, Session(progress), {**extras, **_read_labels(labels, data)})
+
+
+def read_for_forecast(
+    source: Any, config: TrainConfig, targets: Sequence[RelationLike], has_split: bool
+) -> tuple[Dataset, Dataset]:
+    """The dataset as it was read, and as it is forecast from. The notes of the second go on from the first's."""
+    from dgl_hvgae.api.forecast_data import forecast_data
+
+    if has_split:
+        raise InputError("A forecast takes no split: it learns from every row, and is checked by a backtest.")
+    read = load_dataset(source)
+    return read, forecast_data(read, Horizon.parse(config.horizon), targets)
 
 
 def train_run(
@@ -68,14 +89,15 @@ def train_run(
     progress: bool = False,
     labels: Any = None,
 ) -> TrainedModel | None:
-    """Train on split data with checkpoints, and save the run at `path`.
+    """Train on split data with checkpoints, or on data that was read for a forecast, and save the run at `path`.
 
     Under torchrun only the first process reads or writes there, and the others return None.
     """
     checked_entry(config, None if labels is None else {"labels": labels})
     extras = _read_labels(labels, data)
     if not is_first_process():
-        _train(data, config, Session(checkpoints=_NoCheckpoints()), extras)
+        if config.horizon is None:
+            _train(data, config, Session(checkpoints=_NoCheckpoints()), extras)
         return None
     job = _with_labels(config, _checksum(extras["labels"]) if extras else None)
     checkpoint = CheckpointFile(path, data, job)
@@ -126,6 +148,8 @@ def _with_labels(config: TrainConfig, checksum: Any) -> TrainConfig:
 
 
 def _train(data: Dataset, config: TrainConfig, session: Session, extras: Mapping[str, Any]) -> TrainedModel:
+    if config.horizon is not None:
+        return _train_forecast(data, config, session)
     entry = model_entry(config.model)
     if "labels" in extras:
         session.facts["labels"] = _checksum(extras["labels"])
@@ -134,6 +158,19 @@ def _train(data: Dataset, config: TrainConfig, session: Session, extras: Mapping
     else:
         model = entry.load_fit()(Task.of(data), config, session, **extras)
     return TrainedModel(model, data, config, session.history, session.facts)
+
+
+def _train_forecast(data: Dataset, config: TrainConfig, session: Session) -> TrainedForecast:
+    from dgl_hvgae.evaluation.backtest.protocol import backtest
+    from dgl_hvgae.models.forecast.fit import rolling_fits
+    from dgl_hvgae.models.forecast.model import ForecastModel
+
+    fits = rolling_fits(data, config)
+    headline = backtest(fits, windows=1, baselines=False, audit=False, progress=session.progress)
+    forecasters = {each.relation: each.fit(0, session) for each in fits}
+    model = ForecastModel(Horizon.parse(config.horizon), fits[0].settings.blocks, forecasters)
+    session.facts["evidence"] = ", ".join(model.evidence)
+    return TrainedForecast(model, data, config, session.history, session.facts, headline.to_dict())
 
 
 def _finished(data: Dataset, config: TrainConfig, path: PathLike) -> TrainedModel | None:

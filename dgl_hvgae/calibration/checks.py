@@ -78,7 +78,7 @@ def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top:
         {**band, "new_sources": of_new}
         for of_new in (False, True)
         for chosen in [(chance > 0) & (is_new == of_new)]
-        for band in _bands(chance[chosen], is_hit[chosen], weight[chosen], noise)
+        for band in check_bands(chance[chosen], is_hit[chosen], weight[chosen], noise)
     ]
     return {
         "promised": float(weight @ chance),
@@ -88,7 +88,8 @@ def check_promises(held: HeldOut, scorer: Scorer, calibration: Calibration, top:
     }
 
 
-def _bands(chance: Floats, is_hit: Mask, weight: Floats, noise: float) -> list[dict[str, Any]]:
+def check_bands(chance: Floats, is_hit: Mask, weight: Floats, noise: float) -> list[dict[str, Any]]:
+    """Promised and found by band of probability. Chance has `noise` times the variance of independent pairs."""
     band: Ints = np.digitize(chance, BAND_EDGES[1:-1])
     pairs, promised, found = (np.bincount(band, weight * values) for values in (1, chance, is_hit))
     # The larger of the two rates sets the noise, so that one lucky hit in a band of tiny probabilities fails nothing.
@@ -113,12 +114,12 @@ def _failures(label: str, bands: list[dict[str, Any]], reverse: bool) -> list[st
         return []
     new, end = ("of new targets ", " from the target's end") if reverse else ("of new sources ", "")
     clauses = "; ".join(
-        f"pairs {new * band['new_sources']}given {_percent(band['promised'])} became links "
-        f"{_percent(band['found'])} of the time"
+        f"pairs {new * band['new_sources']}given {percent(band['promised'])} became links "
+        f"{percent(band['found'])} of the time"
         for band in reversed(bands)
     )
     return [f"The probabilities of '{label}'{end} failed their check on the test links: {clauses}."]
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"

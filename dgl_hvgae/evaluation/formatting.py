@@ -33,7 +33,7 @@ MOST_IN_FULL, MOST_ROWS, MOST_FINDINGS = 4, 20, 10
 def evaluation_text(result: Fields) -> str:
     """Verdict and leaks first; then the largest relations in full, and a row for each."""
     relations = dict(sorted(result["relations"].items(), key=lambda item: -item[1]["test_links"]))
-    sections = [wrapped([*result["verdict"], *_findings(result)])]
+    sections = [wrapped([*result["verdict"], *findings(result)])]
     if result["baselines"]:
         sections += [list(_relation(label, relations[label], result)) for label in list(relations)[:MOST_IN_FULL]]
     if len(relations) > 1 or not result["baselines"]:
@@ -49,7 +49,7 @@ def paragraphs(sections: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _findings(result: Fields) -> Iterator[str]:
+def findings(result: Fields) -> Iterator[str]:
     leaks = result["audit"] or []
     said = {*result["verdict"], *(leak["message"] for leak in leaks)}
     lines = [f"Leak: {leak['message']}" for leak in leaks if not leak["removed"]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from dgl_hvgae.explanation.attention import most_attended
 from dgl_hvgae.explanation.occlusion import link_effects
-from dgl_hvgae.explanation.result import Attended, Evidence, Explanation, NamedPath
+from dgl_hvgae.explanation.result import Attended, Explanation, NamedPath, evidence_shares
 from dgl_hvgae.explanation.trails import Hop, Trail, Trails, trail_along
 from dgl_hvgae.explanation.wording import Wording
 from dgl_hvgae.graph.arrays import Floats, Ints
@@ -66,7 +66,7 @@ class Explainer:
             wording.node(along.places[1], target),
             float(self.scorer.pairs(self.relation, *pair)[0]),
             probability,
-            _shares(named),
+            evidence_shares(named),
             found,
             are_evidence,
             self._attention(source, target),
@@ -171,13 +171,6 @@ def _only(data: Dataset, relations: Collection[Relation]) -> Dataset:
     return replace(
         data, links={key: links if key in relations else links.select(none) for key, links in data.links.items()}
     )
-
-
-def _shares(effects: Mapping[str, float]) -> list[Evidence]:
-    """Over the larger of what speaks for the pair and what speaks against it."""
-    total = max(sum(max(sign * effect, 0) for effect in effects.values()) for sign in (1, -1))
-    found = [Evidence(kind, effect, effect / total) for kind, effect in effects.items() if effect]
-    return sorted(found, key=lambda each: -each.effect)
 
 
 def _without_path(effects: Mapping[str | Path, Floats], pair: int) -> str:

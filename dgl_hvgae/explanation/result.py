@@ -1,6 +1,6 @@
 """An explanation, as data and as text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -54,6 +54,13 @@ class Evidence:
     share: float  # negative if it speaks against the link
 
 
+def evidence_shares(effects: Mapping[str, float]) -> list[Evidence]:
+    """Over the larger of what speaks for the pair and what speaks against it."""
+    total = max(sum(max(sign * effect, 0) for effect in effects.values()) for sign in (1, -1))
+    found = [Evidence(kind, effect, effect / total) for kind, effect in effects.items() if effect]
+    return sorted(found, key=lambda each: -each.effect)
+
+
 @dataclass(frozen=True)
 class Attended:
     """The share of its first layer's attention that one end gives to a neighbour, or to itself."""
@@ -88,12 +95,16 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def evidence_lines(self) -> list[str]:
+        shown = (each for each in self.evidence if abs(each.share) >= LEAST_SHARE_SHOWN)
+        head = "Evidence, by share (negative speaks against the link):"
+        return [head, *(f"{each.share:6.0%}  {each.kind}" for each in shown)]
+
     def __str__(self) -> str:
         lines = [self.text, f"Probability {self.probability:.3g}, score {self.score:.3f}.", *self.warnings]
         if self.known or self.known_negative:
             lines.append(f"This is a known {'link' if self.known else 'negative'}, so it was hidden first.")
-        lines += ["", "Evidence, by share (negative speaks against the link):"]
-        lines += [f"{each.share:6.0%}  {each.kind}" for each in self.evidence if abs(each.share) >= LEAST_SHARE_SHOWN]
+        lines += ["", *self.evidence_lines()]
         along = f" along {', '.join(self.via)}" if self.via else ""
         if not self.paths:
             lines += ["", f"No path of up to three links{along} speaks for this pair."]

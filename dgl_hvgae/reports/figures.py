@@ -95,8 +95,7 @@ def by_degree(figures: Fields) -> Chart:
     return chart([bars], xaxis=axis("the source's training links", type="category"), yaxis=axis(MAIN_METRIC.upper()))
 
 
-def calibration(figures: Fields) -> Chart:
-    bins = figures["calibration"]["bins"]
+def calibration(bins: Sequence[Fields]) -> Chart:
     found = [row["found"] for row in bins]
     lows, highs = _wilson_interval(np.array(found), np.array([row["pairs"] for row in bins]))
     top = 1.05 * max([*highs, *(row["promised"] for row in bins)], default=1)

@@ -7,10 +7,11 @@ from plotly.offline import get_plotlyjs
 
 from dgl_hvgae import __version__
 from dgl_hvgae.api.summary import summarise
-from dgl_hvgae.api.trained import TrainedModel
+from dgl_hvgae.api.trained import TrainedForecast, TrainedModel
 from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.reports import figures, latent
+from dgl_hvgae.reports.forecast import forecast_findings
 from dgl_hvgae.reports.schema import schema_diagram
 from dgl_hvgae.reports.suggestions import suggest
 from dgl_hvgae.scoring.metrics import RANKING_METRICS
@@ -24,10 +25,14 @@ def write_report(trained: TrainedModel, path: PathLike) -> None:
     """Evaluate a run and write the page, which appears whole or not at all."""
     with replacing(path) as temporary:
         temporary.touch()  # a place that cannot be written fails before the work, not after it
-        temporary.write_text(_template().render(_findings(trained)), encoding="utf-8")
+        if isinstance(trained, TrainedForecast):
+            template, findings = "forecast.html.jinja", forecast_findings(trained)
+        else:
+            template, findings = "page.html.jinja", _findings(trained)
+        temporary.write_text(_template(template).render(_about(trained) | findings), encoding="utf-8")
 
 
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dgl_hvgae.reports"),
         autoescape=True,
@@ -39,7 +44,20 @@ def _template() -> jinja2.Template:
     environment.filters["whole"] = "{:,.0f}".format
     environment.filters["figure"] = lambda value: "none" if value is None else f"{value:.3f}"
     environment.filters["percent"] = lambda value: "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
-    return environment.get_template("page.html.jinja")
+    return environment.get_template(name)
+
+
+def _about(trained: TrainedModel) -> dict[str, Any]:
+    """What every page shows."""
+    return {
+        "title": trained.data.name or "Run",
+        "version": __version__,
+        "plotly": get_plotlyjs(),
+        "config": trained.config,
+        "facts": trained.facts,
+        "notes": trained.data.notes,
+        "schema": schema_diagram(trained.data),
+    }
 
 
 def _findings(trained: TrainedModel) -> dict[str, Any]:
@@ -56,12 +74,7 @@ def _findings(trained: TrainedModel) -> dict[str, Any]:
     )
     said = {*verdicts, *(leak["message"] for leak in evaluation.audit or ())}
     return {
-        "version": __version__,
-        "plotly": get_plotlyjs(),
-        "config": trained.config,
-        "facts": trained.facts,
         "summary": summarise(data),
-        "notes": data.notes,
         "evaluation": evaluation,
         "warnings": [warning for warning in evaluation.warnings if warning not in said],
         "metrics": list(RANKING_METRICS),
@@ -70,11 +83,10 @@ def _findings(trained: TrainedModel) -> dict[str, Any]:
             label: {
                 "baselines": figures.against_baselines(evaluation, label),
                 "degree": figures.by_degree(evaluation.relations[label]),
-                "calibration": figures.calibration(evaluation.relations[label]),
+                "calibration": figures.calibration(evaluation.relations[label]["calibration"]["bins"]),
             }
             for label in map(labels.__getitem__, charted)
         },
-        "schema": schema_diagram(data),
         "curves": figures.learning_curves(trained.history),
         "map": latent.embedding_map(trained) if trained.model.has_embeddings else None,
         "attention": latent.attention_chart(flows) if flows else None,

@@ -1,4 +1,4 @@
-"""The best new links of a sample of sources."""
+"""The best suggestions for a sample of sources."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -23,7 +23,6 @@ OPENING = b'{"kind": "checkpoint"'
 
 def job_of(data: Dataset, config: TrainConfig) -> dict[str, Any]:
     """All that decides the trained weights, by the name that a user knows it under. The device is free to change."""
-    assert data.split is not None
     digest = hashlib.sha256(encode_json([list(data.links), {name: len(nodes) for name, nodes in data.nodes.items()}]))
     for name, array in dataset_arrays(data).items():
         digest.update(name.encode())
@@ -31,8 +30,8 @@ def job_of(data: Dataset, config: TrainConfig) -> dict[str, Any]:
     job = {
         **{name: value for name, value in asdict(config).items() if name not in ("device", "options")},
         **{f"option {name}": value for name, value in config.options.items()},
-        **{f"split {name}": value for name, value in asdict(data.split.config).items()},
-        "targets": [str(relation) for relation in data.targets],
+        **{f"split {name}": value for name, value in (asdict(data.split.config) if data.split else {}).items()},
+        "targets": [str(relation) for relation in (data.targets if data.split else data.default_targets)],
         DATA: digest.hexdigest(),
     }
     return json.loads(encode_json(job))

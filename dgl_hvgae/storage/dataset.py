@@ -1,4 +1,4 @@
-"""A split dataset as three files. docs/formats.md describes them."""
+"""A dataset as three files. docs/formats.md describes them."""
 
 import json
 from collections import defaultdict
@@ -34,9 +34,8 @@ def encode_dataset(data: Dataset) -> Files:
 
 
 def dataset_arrays(data: Dataset) -> dict[str, Floats]:
-    """Every array of a split dataset. Keys hold positions, because names are the user's free text."""
-    assert data.split is not None
-    arrays = {}
+    """Every array of a dataset. Keys hold positions, because names are the user's free text."""
+    arrays, split = {}, data.split
     for at, nodes in enumerate(data.nodes.values()):
         if sp.issparse(nodes.features):
             arrays.update({f"nodes.{at}.features.{part}": getattr(nodes.features, part) for part in SPARSE_PARTS})
@@ -44,8 +43,8 @@ def dataset_arrays(data: Dataset) -> dict[str, Floats]:
             arrays[f"nodes.{at}.features"] = nodes.features
     for at, (relation, links) in enumerate(data.links.items()):
         for prefix, pairs, parts in (
-            (f"links.{at}", links, data.split.parts),
-            (f"negatives.{at}", links.negatives, data.split.negative_parts),
+            (f"links.{at}", links, split.parts if split else {}),
+            (f"negatives.{at}", links.negatives, split.negative_parts if split else {}),
         ):
             if pairs is not None:
                 arrays.update({f"{prefix}.{column}": getattr(pairs, column) for column in LINK_COLUMNS})
@@ -74,27 +73,21 @@ def decode_dataset(files: Files) -> Dataset:
             negatives=Links(directed=entry["directed"], **negatives) if negatives else None,
             events=Events(**events) if events else None,
         )
-    split = described["split"]
+    nodes = _decode_nodes(described["node_types"], files[NODES], arrays)
+    data = Dataset(nodes, links, described["name"], tuple(described["notes"]), _relations(described["default_targets"]))
+    if (stored := described["split"]) is None:
+        return data
     copies = tuple(
-        Copy(Relation(*each["target"]), Relation(*each["other"]), each["mirrored"]) for each in split["copies"]
+        Copy(Relation(*each["target"]), Relation(*each["other"]), each["mirrored"]) for each in stored["copies"]
     )
-    data = Dataset(
-        _decode_nodes(described["node_types"], files[NODES], arrays),
-        links,
-        described["name"],
-        tuple(described["notes"]),
-        _relations(described["default_targets"]),
-        Split(SplitConfig(**split["config"]), _relations(split["targets"]), parts, copies, negative_parts),
-    )
-    if "cutoffs" not in split:
-        return dataset_from_format_1(data)
-    assert data.split is not None
-    cutoffs = split["cutoffs"] and tuple(split["cutoffs"])
-    return replace(data, split=replace(data.split, by_time=_relations(split["by_time"]), cutoffs=cutoffs))
+    split = Split(SplitConfig(**stored["config"]), _relations(stored["targets"]), parts, copies, negative_parts)
+    if "cutoffs" not in stored:
+        return dataset_from_format_1(replace(data, split=split))
+    cutoffs = stored["cutoffs"] and tuple(stored["cutoffs"])
+    return replace(data, split=replace(split, by_time=_relations(stored["by_time"]), cutoffs=cutoffs))
 
 
 def _description(data: Dataset) -> dict[str, Any]:
-    assert data.split is not None
     return {
         "name": data.name,
         "notes": data.notes,
@@ -111,7 +104,8 @@ def _description(data: Dataset) -> dict[str, Any]:
         ],
         "relations": [{"relation": relation, "directed": links.directed} for relation, links in data.links.items()],
         "default_targets": data.default_targets,
-        "split": {
+        "split": data.split
+        and {
             "config": asdict(data.split.config),
             "targets": data.split.targets,
             "copies": [copy._asdict() for copy in data.split.copies],

@@ -14,7 +14,7 @@ from dgl_hvgae.errors import StorageError
 from dgl_hvgae.inputs import record_input, record_output
 from dgl_hvgae.storage.atomic import PathLike, beside, check_writable, flush, locked, writing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "hvgae.json"
 KINDS = ("dataset", "run")
 SCRATCH_PREFIX = ".hvgae."

@@ -19,7 +19,7 @@ class Run(NamedTuple):
     state: State
     history: list[dict[str, float | str]]
     facts: dict[str, float | str]
-    calibration: dict[str, Any] | None
+    calibration: dict[str, Any] | None  # for a forecast, the backtest of its last window
 
 
 def encode_run(run: Run) -> Files:

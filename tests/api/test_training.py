@@ -79,7 +79,7 @@ def test_resuming_refuses_a_change_by_name(unfinished, tmp_path, data, change, m
         (lambda content: content[:-1], "cut short"),
         (lambda content: content[:10], "cut short"),
         (lambda content: content[:-1] + b"x", "changed"),
-        (lambda content: content.replace(b'"format_version": 2', b'"format_version": 9'), "version 9"),
+        (lambda content: content.replace(b'"format_version": ', b'"format_version": 9'), "version 9"),
     ],
 )
 def test_a_damaged_checkpoint_is_refused(unfinished, damage, message):

@@ -14,7 +14,7 @@ from hvgae_cli.main import hvgae
 
 def freeze(model, *options):
     folder = Path(__file__).parent / f"format{FORMAT_VERSION}"
-    dataset, run = folder / "dataset", folder / "runs" / model
+    dataset, run = folder / "dataset", folder / "runs" / ("forecast" if "--horizon" in options else model)
     lines = [
         ["train", dataset, "-o", run, "--model", model, *options],
         ["predict", run, "--top-k", "3", "-o", run / "expected.csv"],

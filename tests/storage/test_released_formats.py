@@ -31,7 +31,14 @@ def test_a_run_answers_as_it_did(run):
         scored = predictor.predict_pairs("rates", expected)
         np.testing.assert_allclose(scored.score, expected.score, rtol=1e-4, atol=1e-4)
         np.testing.assert_allclose(scored.probability, expected.probability, rtol=1e-2, atol=1e-3)
-    assert model.evaluate(baselines=False, audit=False).overall["test_links"] == 10
+    evaluation = model.evaluate(baselines=False, audit=False)
+    if model.config.horizon is None:
+        assert evaluation.overall["test_links"] == 10
+    else:
+        assert (
+            evaluation.relations["rates"]["windows"][-1]["ranked"]
+            == model.headline.relations["rates"]["windows"][0]["ranked"]
+        )
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parents[1].name}-{run.name}")
