@@ -10,20 +10,22 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial, wraps
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import torch
 from numba import prange
 from threadpoolctl import threadpool_limits
 
-__all__ = ["kernel", "prange", "run_strided", "thread_count"]
+__all__ = ["kernel", "map_threads", "prange", "run_strided", "thread_count", "tight_kernel"]
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _is_forked = False
 _startup_lock, _workqueue_lock = threading.Lock(), threading.Lock()
@@ -58,6 +60,11 @@ def kernel(function: Any = None, /, *, parallel: bool = False, **options: Any) -
     return run
 
 
+def tight_kernel(function: Any) -> Any:
+    """A serial kernel that allocates nothing. It counts no references to arrays, which can cost more than its work."""
+    return kernel(function, error_model="numpy", _nrt=False)
+
+
 def run_strided(serial_kernel: Callable[..., None], *args: Any) -> None:
     """Call `serial_kernel(*args, first, stride)` once on each thread, for the rows first, first + stride, ...
 
@@ -69,6 +76,15 @@ def run_strided(serial_kernel: Callable[..., None], *args: Any) -> None:
         serial_kernel(*args, 0, threads)
         for other in others:
             other.result()
+
+
+def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`function` of each item, on all threads. It should spend its time in serial kernels."""
+    threads = min(thread_count(), len(items))
+    if threads <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
 
 
 def thread_count() -> int:

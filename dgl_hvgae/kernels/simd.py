@@ -34,9 +34,9 @@ def store(builder: Any, start: Any, index: Any, value: Any) -> None:
     builder.store(value, _at(builder, start, index, value.type), align=4)
 
 
-def spread(builder: Any, scalar: Any) -> Any:
-    first_lane = builder.insert_element(VECTOR(None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
+def spread(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    first_lane = builder.insert_element(ir.VectorType(SCALAR, lanes)(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), lanes)(None))
 
 
 def sweep(builder: Any, count: Any, step: Callable[[Any, Any], None]) -> None:

@@ -12,6 +12,7 @@ from dgl_hvgae.nn.losses import all_pairs_loss, sampled_loss, softmax_loss
 from dgl_hvgae.nn.message_index import record_degrees
 from dgl_hvgae.nn.messages import MessageSchema
 from dgl_hvgae.nn.priors import GaussianPrior, MixturePrior
+from dgl_hvgae.nn.propagation import SourcePropagation
 from dgl_hvgae.nn.relation import PartialSoftmax, RelationAttention, RelationConv, merge_softmax
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "PointHead",
     "RelationAttention",
     "RelationConv",
+    "SourcePropagation",
     "SparseFeatures",
     "all_pairs_loss",
     "as_features",
