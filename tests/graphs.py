@@ -1,6 +1,7 @@
 """Small generated datasets for tests."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dgl_hvgae.graph.dataset import Dataset
@@ -46,3 +47,18 @@ def planted(users=120, items=90, groups=6, seed=0, attributes=True):
     edges = {LIKES: pairs(LIKES, 10), FOLLOWS: pairs(FOLLOWS, 3), TAGGED: pairs(TAGGED, 2)}
     item_features = np.eye(groups)[np.arange(items) % groups] + 0.2 * rng.normal(size=(items, groups))
     return dataset(sizes, edges, {"item": item_features.astype(np.float32)} if attributes else None)
+
+
+def family_triples(families=40, seed=0, prefix=""):
+    """People in families of three generations. A few facts are drawn, and the other relations follow from them."""
+    rng, rows = np.random.default_rng(seed), []
+    for family in range(families):
+        elder, *parents = (f"{prefix}p{family}.{at}" for at in range(3))
+        town = rng.integers(8)
+        rows += [(parents[0], "sibling", parents[1]), (parents[1], "sibling", parents[0])]
+        for parent, other in (parents, parents[::-1]):
+            rows.append((elder, "parent", parent))
+            for child in (f"{parent}.{at}" for at in range(rng.integers(1, 3))):
+                rows += [(parent, "parent", child), (elder, "grandparent", child), (child, "has uncle", other)]
+                rows += [(child, "born in", f"{prefix}town{town}"), (child, "speaks", f"{prefix}language{town % 4}")]
+    return pd.DataFrame(rows, columns=["head", "relation", "tail"])

@@ -24,7 +24,7 @@ def doubtful_links(graph: ScoredGraph, relation: Relation, k: int, asked: Mask, 
         )
     known = KnownPairs(graph, relation)
     links, folds = known.links, known.link_folds
-    asked = asked & can_be_missing(relation, *links.ends())
+    asked = asked & can_be_missing(relation, links, *links.ends())
     tables, unjudged = [], 0
     for fold in np.unique(folds[asked]) if asked.any() else [0]:
         blind = known.hiding(fold)

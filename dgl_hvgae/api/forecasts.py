@@ -13,7 +13,7 @@ from dgl_hvgae.calibration.curve import sigmoid
 from dgl_hvgae.config import check_choice
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
-from dgl_hvgae.graph.candidates import can_be_missing
+from dgl_hvgae.graph.candidates import is_loop
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation, RelationLike
 from dgl_hvgae.horizon import Horizon
@@ -123,7 +123,7 @@ class ForecastAnswers:
 
     def pairs(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
         """The pairs in their order. A rank is a place among its source's pairs."""
-        if len(loops := source[~can_be_missing(self.relation, source, target)]):
+        if len(loops := source[is_loop(self.relation, source, target)]):
             node = self.past.data.nodes[self.relation.source_type].ids[loops[0]].as_py()
             raise InputError(f"A forecast has no probability for a node with itself; got {node!r} at both ends.")
         keys, positions = np.unique(pair_keys(source, target), return_inverse=True)

@@ -1,7 +1,7 @@
 """The one rule for what may be a missing link. Splitting, training, calibration, evaluation and prediction read it.
 
-A pair is a candidate unless it is a known link, a known negative, or a node with itself. In a directed relation, a
-known a→b is evidence about b→a and does not rule it out.
+A pair is a candidate unless it is a known link, a known negative, or a node with itself in a relation that is not
+mostly such loops. In a directed relation, a known a→b is evidence about b→a and does not rule it out.
 """
 
 import numpy as np
@@ -15,22 +15,30 @@ from dgl_hvgae.graph.schema import Relation
 DEFAULT_MISSING_SHARE = 0.1  # of the true links
 
 
-def can_be_missing(relation: Relation, source: Ints, target: Ints) -> Mask:
-    """Whether each pair would be a candidate if nothing were known about it."""
-    return source != target if relation.within_type else np.ones(len(source), bool)
+def is_loop(relation: Relation, source: Ints, target: Ints) -> Mask:
+    return (source == target) & relation.within_type
+
+
+def bars_loops(relation: Relation, links: Links) -> bool:
+    return relation.within_type and not links.is_reflexive
+
+
+def can_be_missing(relation: Relation, links: Links, source: Ints, target: Ints) -> Mask:
+    """Whether each pair would be a candidate beside the relation's `links` if nothing were known about it."""
+    return ~(is_loop(relation, source, target) & bars_loops(relation, links))
 
 
 def is_candidate(relation: Relation, known: Links, source: Ints, target: Ints) -> Mask:
     """Whether each pair is a candidate, given the relation's `known` links and negatives."""
     is_unknown = (known.find(source, target) < 0) & (known.known_negatives().find(source, target) < 0)
-    return is_unknown & can_be_missing(relation, source, target)
+    return is_unknown & can_be_missing(relation, known, source, target)
 
 
 def excluded_pairs(data: Dataset, relation: Relation, reverse: bool = False) -> sp.csr_matrix:
     """A boolean matrix of sources by targets, or its transpose, that is true where a pair is no candidate."""
     links, shape = data.links[relation], data.shape(relation)
     pairs = [known.both_ways()[:2] for known in (links, links.known_negatives())]
-    if relation.within_type:
+    if bars_loops(relation, links):
         nodes = np.arange(shape[0], dtype=np.int32)
         pairs.append((nodes, nodes))
     rows, columns = (np.concatenate([ends[side] for ends in pairs]) for side in (reverse, not reverse))

@@ -141,7 +141,10 @@ def _fills_every_fold(data: Dataset, splits: Sequence[Split], target: Relation) 
     if not all(target in split.targets and has_every_part(split.parts[target]) for split in splits):
         return False
     is_tested = np.any([split.parts[target] == Part.TEST for split in splits], axis=0)
-    return splits[0].config.kind != "random" or is_tested[can_be_missing(target, *data.links[target].ends())].all()
+    return (
+        splits[0].config.kind != "random"
+        or is_tested[can_be_missing(target, data.links[target], *data.links[target].ends())].all()
+    )
 
 
 def _too_few(data: Dataset, single: Split, target: Relation, folds: int) -> InputError:

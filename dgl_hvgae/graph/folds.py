@@ -11,6 +11,7 @@ from dgl_hvgae.graph.candidates import can_be_missing, missing_together
 from dgl_hvgae.graph.copies import copied_values, without_links
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Links
+from dgl_hvgae.graph.paths import bundles, unnamed
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
 
@@ -40,13 +41,16 @@ def masked_folds(
 
 def random_folds(task: Task, targets: Collection[Relation], share: float, seed: int, purpose: str) -> Iterator[Fold]:
     """Folds that hide links and known negatives of `targets` at random, or by node under a cold start."""
-    data, count = task.data, _fold_count(share)
-    numbers, negative_numbers = _fold_numbers(task, targets, count, seeded(seed, purpose))
+    data, count, bundled = task.data, _fold_count(share), bundles(task.data.links)
+    numbers, negative_numbers = fold_numbers(task, targets, count, seeded(seed, purpose))
     for fold in range(count):
         hidden = {relation: (folds == fold).any(axis=0) for relation, folds in numbers.items()}
         for relation in targets:
-            hidden[relation] |= _new_nodes(task, relation, hidden[relation], seeded(seed, purpose, fold, relation))
-            hidden[relation] &= can_be_missing(relation, *data.links[relation].ends())
+            if relation.within_type and unnamed(relation) in bundled:
+                hidden[relation] |= _new_entities(task, relation, count, seeded(seed, purpose, fold, unnamed(relation)))
+            else:
+                hidden[relation] |= _new_nodes(task, relation, hidden[relation], seeded(seed, purpose, fold, relation))
+            hidden[relation] &= can_be_missing(relation, data.links[relation], *data.links[relation].ends())
         hidden_negatives = {relation: (folds == fold).any(axis=0) for relation, folds in negative_numbers.items()}
         masked = without_links(data, hidden, task.copies, hidden_negatives)
         yield Fold(masked, warm_links(masked, {one: data.links[one].select(hidden[one]) for one in targets}))
@@ -84,7 +88,7 @@ def _fold_count(share: float) -> int:
     return max(2, round(1 / share))
 
 
-def _fold_numbers(
+def fold_numbers(
     task: Task, targets: Collection[Relation], count: int, rng: np.random.Generator
 ) -> tuple[dict[Relation, Ints], dict[Relation, Ints]]:
     """The folds that hide each link, and each known negative, as (1, E). A link shares its fold with its copies.
@@ -108,6 +112,18 @@ def _fold_numbers(
             numbers[copy.other] = np.where(shared >= 0, shared, numbers[copy.other])
     negatives = {relation: known for relation in targets if (known := data.links[relation].negatives) is not None}
     return numbers, {relation: draw(relation, known) for relation, known in negatives.items()}
+
+
+def _new_entities(task: Task, relation: Relation, folds: int, rng: np.random.Generator) -> Mask:
+    """All links of a few nodes that have attributes. `rng` picks the same nodes for every relation of a bundle.
+
+    A node that lost just one end of one relation would look like no real node, and give its links away.
+    """
+    nodes, links = task.data.nodes[relation.source_type], task.data.links[relation]
+    if nodes.features is None or task.split.kind in COLD_STARTS:
+        return np.zeros(len(links), bool)
+    is_new = rng.random(len(nodes)) < NEW_NODE_SHARE / folds
+    return is_new[links.source] | is_new[links.target]
 
 
 def _new_nodes(task: Task, relation: Relation, hidden: Mask, rng: np.random.Generator) -> Mask:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask, pair_keys
-from dgl_hvgae.graph.candidates import can_be_missing
+from dgl_hvgae.graph.candidates import is_loop
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.events import Events
 from dgl_hvgae.graph.links import Links
@@ -23,7 +23,7 @@ def positive_events(links: Links, relation: Relation) -> Events:
     """The rows that say that something happened: no return, known negative or loop. Undirected ones go both ways."""
     rows = links.rows()
     assert rows.time is not None
-    is_kept = can_be_missing(relation, rows.source, rows.target)
+    is_kept = ~is_loop(relation, rows.source, rows.target)
     if rows.weight is not None:
         is_kept &= rows.weight > 0
     if rows.negative is not None:

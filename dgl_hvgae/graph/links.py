@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask, find_sorted, key_pairs, pair_keys
 from dgl_hvgae.graph.events import Events
 
+FEWEST_LOOPS = 10  # fewer may be slips
+
 
 class Part(IntEnum):
     """The side of a split that a link is on."""
@@ -41,6 +43,12 @@ class Links:
 
     def ends(self) -> tuple[Ints, Ints]:
         return self.source, self.target
+
+    @property
+    def is_reflexive(self) -> bool:
+        """Whether most links are self loops, as where a college is its own campus."""
+        loops = int(np.count_nonzero(self.source == self.target))
+        return loops >= FEWEST_LOOPS and 2 * loops > len(self)
 
     def keys(self) -> Ints:
         """(E,) ascending `pair_keys`."""
@@ -80,7 +88,7 @@ class Links:
         """The links and known negatives whose first row is dated `moment` or later, with no events."""
         assert self.time is not None
         negatives = None if self.negatives is None else self.negatives.since(moment, without_loops)
-        is_new = (self.time >= moment) & ~(without_loops & (self.source == self.target))
+        is_new = (self.time >= moment) & ~((without_loops and not self.is_reflexive) & (self.source == self.target))
         return replace(self.select(is_new), negatives=negatives)
 
     def known_negatives(self) -> "Links":

@@ -206,7 +206,7 @@ def _draw_parts(
 
 
 def _can_be_held_out(relation: Relation, links: Links) -> Mask:
-    return can_be_missing(relation, links.source, links.target)
+    return can_be_missing(relation, links, links.source, links.target)
 
 
 def _shuffled_parts(count: int, config: SplitConfig, rng: np.random.Generator) -> Ints:

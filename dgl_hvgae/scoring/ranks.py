@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats, Ints
-from dgl_hvgae.graph.candidates import can_be_missing
 from dgl_hvgae.kernels.rank_counts import SORT_FROM, count_by_scans
 from dgl_hvgae.scoring.queries import Queries
 from dgl_hvgae.scoring.scorer import Scorer, blocks, finite, not_finite
@@ -26,8 +25,8 @@ def rank_answers(scorer: Scorer, queries: Queries, visit: Callable[[slice, Float
     """One pass over the sources. `visit(block, rows)` sees each block of scores, so that others need no second pass."""
     count = len(queries.answer)
     ranks = Ranks(np.empty(count, np.float32), np.empty(count, np.int64), np.empty(count, np.int64))
-    # A given split may hold out a self loop. It is no candidate, so it ranks last.
-    is_candidate = can_be_missing(queries.relation, queries.nodes[queries.query], queries.answer)
+    # A given split may hold out a self loop that is no candidate. It ranks last.
+    is_candidate = ~np.asarray(queries.exclude[queries.query, queries.answer]).ravel() if count else np.empty(0, bool)
     for block in blocks(*queries.exclude.shape) if len(queries.nodes) else ():
         rows = scorer.rows(queries.relation, queries.nodes[block], queries.exclude[block], queries.reverse)
         rows = np.ascontiguousarray(rows, np.float32)

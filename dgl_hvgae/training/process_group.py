@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -28,6 +28,18 @@ class ProcessGroup:
 
     def mean(self, value: float) -> float:
         return self._sum(value) / self.size
+
+    def average_gradients(self, parameters: Sequence[torch.Tensor]) -> None:
+        """Give every parameter its mean gradient over the processes. One that has none counts as 0."""
+        if self.size > 1:
+            joined = torch.cat(
+                [(torch.zeros_like(each) if each.grad is None else each.grad).ravel() for each in parameters]
+            )
+            dist.all_reduce(joined)
+            for each, part in zip(
+                parameters, joined.div_(self.size).split([each.numel() for each in parameters]), strict=True
+            ):
+                each.grad = part.view_as(each)
 
     def from_first(self, value: float) -> float:
         return self._sum(0.0 if self.rank else value)

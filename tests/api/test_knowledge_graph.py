@@ -198,3 +198,10 @@ def test_a_graph_of_new_nodes_that_lacks_relations_can_be_asked_for_any_of_them(
             rows = newer.predict(relation.name, 2, reverse=reverse)
             assert rows.target.str.startswith("new").all() and rows.probability.between(0, 1).all()
             assert len(rows) == 2 * len(newer.data.nodes["node"])
+
+
+def test_triples_that_happen_to_be_symmetric_rule_out_no_return_link():
+    rows = [(f"n{at}", "next", f"n{at + 1}") for at in range(30)] + [("n1", "weds", "n2"), ("n2", "weds", "n1")]
+    table = pd.DataFrame([*rows, ("n5", "weds", "n6")], columns=["head", "relation", "tail"])
+    newer = hv.fit(table[:-1], "rp3beta").with_data(table)
+    assert "n5" in set(newer.predict("weds", 40, sources="n6").target)

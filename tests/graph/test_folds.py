@@ -88,3 +88,17 @@ def test_under_a_cold_start_within_one_type_a_fold_hides_whole_nodes(kind):
         links = masked.links[FOLLOWS]
         degree = masked.keeping({FOLLOWS: links.source != links.target}).degree("user")
         assert len(hidden[FOLLOWS]) and not np.minimum(*(degree[end] for end in hidden[FOLLOWS].ends())).any()
+
+
+@pytest.mark.parametrize("has_attributes", [False, True])
+def test_a_knowledge_graphs_folds_strip_a_node_of_all_relations_or_of_none(has_attributes):
+    drawn = [np.array(random_pairs(300, 300, 9000, at)) for at in range(5)]
+    edges = {("n", f"r{at}", "n"): pairs[:, pairs[0] != pairs[1]] for at, pairs in enumerate(drawn)}
+    data = dataset({"n": 300}, edges, {"n": np.ones((300, 2), np.float32)} if has_attributes else None)
+    bare = np.hstack(
+        [
+            [degrees == 0 for links in fold.data.links.values() for degrees in links.degrees((300, 300))]
+            for fold in masked_folds(Task.of(split_dataset(data, SplitConfig())), 0.1, 0, "decoder")
+        ]
+    )
+    assert (bare.any(axis=0) == bare.all(axis=0)).all() and bare.any() == has_attributes

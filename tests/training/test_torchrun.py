@@ -15,12 +15,19 @@ import pytest
 from safetensors.numpy import load_file
 
 import dgl_hvgae as hv
-from dgl_hvgae.config import DEFAULT_MODEL
-from tests.graphs import planted
+from tests.graphs import family_triples, planted
 from tests.tables import edge_rows, write_csv
 
 PATIENCE = 240  # seconds, which include compiling the kernels
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+
+
+def planted_rows():
+    return edge_rows(planted(480, 360))
+
+
+def family_rows():
+    return [("node", head, name, "node", tail) for head, name, tail in family_triples(60).to_numpy()]
 
 
 @contextmanager
@@ -42,10 +49,18 @@ def job(folders, line):
             node.wait()
 
 
-@pytest.mark.parametrize(("model", "options"), [("hetsann", "--option batching=mini-batch"), (DEFAULT_MODEL, "")])
-def test_a_job_ends_when_a_worker_is_killed_and_resumes_to_one_model(hvgae, tmp_path, model, options):
-    edges = write_csv(tmp_path / "edges.csv", edge_rows(planted(480, 360)))
-    line = f"train {edges} -o run --model {model} --target likes --epochs 15 --device cpu --json {options}"
+@pytest.mark.parametrize(
+    ("make_rows", "options"),
+    [
+        (planted_rows, "--model hetsann --target likes --epochs 15 --option batching=mini-batch"),
+        (planted_rows, "--target likes --epochs 15"),
+        (family_rows, "--epochs 8 --option queries=1200 --option subgraph_nodes=24 --option encoder=false"),
+    ],
+    ids=["hetsann", "encoder", "propagation"],
+)
+def test_a_job_ends_when_a_worker_is_killed_and_resumes_to_one_model(hvgae, tmp_path, make_rows, options):
+    edges = write_csv(tmp_path / "edges.csv", make_rows())
+    line = f"train {edges} -o run --device cpu --json {options}"
     alone = json.loads(hvgae(line).stdout)
     first, second = folders = tmp_path / "first", tmp_path / "second"
     for folder in folders:

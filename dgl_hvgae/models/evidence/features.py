@@ -75,10 +75,10 @@ class PairEvidence:
             self._known[reverse] = excluded_pairs(self.graph.data, self.relation, reverse)
         return QueryBatch(nodes, reverse, self._known[reverse][nodes])
 
-    def pairs(self, source: Ints, target: Ints) -> PairBatch:
-        """A batch of distinct pairs that are sorted by source."""
-        nodes, row = np.unique(source, return_inverse=True)
-        return PairBatch(self.queries(nodes), row, target)
+    def pairs(self, nodes: Ints, candidates: Ints, reverse: bool = False) -> PairBatch:
+        """A batch of distinct pairs that are sorted by the node that asks."""
+        nodes, row = np.unique(nodes, return_inverse=True)
+        return PairBatch(self.queries(nodes, reverse), row, candidates)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         """(pairs, columns)."""

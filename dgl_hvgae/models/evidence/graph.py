@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.multigraph import Multigraph
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
 from dgl_hvgae.models.step_matrices import StepMatrices, Words
@@ -48,3 +50,7 @@ class EvidenceGraph(Shared):
     def __init__(self, data: Dataset, attributes: Attributes) -> None:
         super().__init__()
         self.data, self.attributes, self.steps = data, attributes, StepMatrices(data, attributes.words)
+
+    @cached_property
+    def multigraph(self) -> Multigraph:
+        return Multigraph(self.data)

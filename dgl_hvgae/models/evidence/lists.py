@@ -73,12 +73,14 @@ def draw_lists(
     slots: int,
     most: int,
     rng: np.random.Generator,
+    reverse: bool = False,
 ) -> ListwiseBatch:
-    """Lists for up to `most` sources with a hidden link, and for a few without.
+    """Lists for up to `most` sources with a hidden link, and for a few without. With `reverse`, for targets.
 
     A node with neither links nor attributes is no negative, just as it is no answer.
     """
-    can_ask, can_answer = evidence.cold_start.is_warm
+    can_ask, can_answer = evidence.cold_start.is_warm[:: -1 if reverse else 1]
+    hidden = hidden.T.tocsr() if reverse else hidden
     has_links = np.diff(hidden.indptr) > 0
     groups = np.flatnonzero(has_links), np.flatnonzero(~has_links & (can_ask | ~can_ask.any()))
     busy = min(most, len(groups[0]))
@@ -89,7 +91,7 @@ def draw_lists(
     )
     parts = []
     for block in blocks(len(nodes), hidden.shape[1]):
-        queries = evidence.queries(nodes[block])
+        queries = evidence.queries(nodes[block], reverse)
         links = _link_slots(hidden[queries.nodes], slots, rng)
         linked = queries.known + hidden[queries.nodes]
         others = _negative_slots(evidence.retrieve(queries, retriever), linked, rng)

@@ -28,16 +28,22 @@ class Reranker(nn.Module):
         score = a e + b · z + σ(-e) (c · z + d)
 
     so that z has weights of its own where the other evidence is thin. With no `settings` there is no decoder, and e is
-    the retriever's score.
+    the retriever's score. With `from_query` the features are measured from the end that asks.
     """
 
     retriever: torch.Tensor  # (masked columns,); 0 for a column that does not retrieve
     intercept: torch.Tensor  # of the retriever, where it stands in for the decoder
     blend: torch.Tensor  # a, b, c and d
 
-    def __init__(self, relations: Sequence[Relation], spec: FeatureSpec, settings: EvidenceSettings | None) -> None:
+    def __init__(
+        self,
+        relations: Sequence[Relation],
+        spec: FeatureSpec,
+        settings: EvidenceSettings | None,
+        from_query: bool = False,
+    ) -> None:
         super().__init__()
-        self.relations, self.spec = tuple(relations), spec
+        self.relations, self.spec, self.from_query = tuple(relations), spec, from_query
         self.decoder = (
             None if settings is None else EvidenceDecoder(spec.masked_width, settings.hidden, settings.members)
         )
@@ -68,7 +74,12 @@ class Reranker(nn.Module):
         return torch.cat([self.retriever, (plain + where_thin / 2).clamp(min=0)]).numpy()
 
     def state(self) -> State:
-        settings = {"relations": self.relations, "blocks": self.spec.specs, "columns": self.spec.names}
+        settings = {
+            "relations": self.relations,
+            "blocks": self.spec.specs,
+            "columns": self.spec.names,
+            "from_query": self.from_query,
+        }
         return State(settings, {name: values.numpy() for name, values in self.state_dict().items()})
 
     @classmethod
@@ -81,7 +92,12 @@ class Reranker(nn.Module):
         order = [position[name] for name in spec.names[: spec.masked_width]]
         with torch.random.fork_rng([]):  # the discarded initial weights must not move the caller's random stream
             relations = [Relation(*triple) for triple in state.settings["relations"]]
-            reranker = cls(relations, spec, None if "intercept" in state.arrays else settings)
+            reranker = cls(
+                relations,
+                spec,
+                None if "intercept" in state.arrays else settings,
+                state.settings.get("from_query", False),
+            )
         arrays = {
             name: values[order] if name in BY_COLUMN else np.array(values) for name, values in state.arrays.items()
         }

@@ -19,6 +19,7 @@ from dgl_hvgae.models.evidence.blocks.base import Block, FitInputs, SpecInputs
 from dgl_hvgae.models.evidence.features import FeatureSpec, PairEvidence
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.lists import ListwiseBatch, draw_lists, link_slots
+from dgl_hvgae.models.evidence.propagation.plan import reserved_folds
 from dgl_hvgae.models.evidence.reranker import Reranker
 from dgl_hvgae.models.evidence.selection import select_blocks
 from dgl_hvgae.storage.codec import encode_json
@@ -27,6 +28,7 @@ from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
 
 MOST_RELATIONS = 24  # of a bundle, in one fold
 FEWEST_FOLDS = 3
+KNOWLEDGE_LISTS = 3  # times as many lists, as they are shared by many relations and both ends
 FEWEST_DATED_LISTS = 30  # if the periods of the past give fewer, links are also masked at random
 BATCH_LISTS = 96
 FEWEST_STEPS = 24  # in an epoch
@@ -41,9 +43,10 @@ SHARED_FOLDS, SHARED_FOLD_SHARE = 3, 0.2
 
 def fit_rerankers(inputs: FitInputs, blocks: Mapping[str, Block], families: Sequence[list[Relation]]) -> list[Reranker]:
     """A reranker for each family of target relations, in their order."""
-    task, seed, graph = inputs.task, inputs.config.seed, EvidenceGraph(inputs.task.data, inputs.attributes)
+    task, seed, graph, propagated = inputs.task, inputs.config.seed, inputs.graph, set(inputs.propagated)
     sizes = np.array([sum(len(task.data.links[relation]) for relation in family) for family in families])
     small = [at for at in np.argsort(-sizes, kind="stable")[ALWAYS_DECODED:] if sizes[at] < FEWEST_DECODED_LINKS]
+    small = [at for at in small if families[at][0] not in propagated]
     rerankers: dict[int, Reranker] = {}
     for is_dated in (False, True):
         chosen = [at for at in small if (families[at][0] in task.by_time) == is_dated]
@@ -72,7 +75,9 @@ class RerankerTrainer:
         self.inputs, self.blocks, self.relations, self.share = inputs, blocks, relations, share
         self.task, self.settings, self.config = inputs.task, inputs.settings, inputs.config
         self.rng = seeded(self.config.seed, "lists", relations[0])
-        self.largest = max(relations, key=lambda relation: len(self.task.data.links[relation]))
+        self.from_query, links = relations[0] in inputs.from_query, self.task.data.links
+        self.largest = max(relations, key=lambda relation: (links[relation].directed, len(links[relation])))
+        self.wanted = self.settings.lists * (KNOWLEDGE_LISTS if self.from_query else 1)
         source = self.task.data.links[self.largest].both_ways()[0]
         self.slots = link_slots(share * len(source) / max(int(np.count_nonzero(np.bincount(source))), 1))
         self.parts: list[ListwiseBatch] = []
@@ -83,7 +88,7 @@ class RerankerTrainer:
             self.add_lists(EvidenceGraph(fold.data, self.inputs.attributes), fold.hidden)
             if len(self.parts) == 1:
                 self._fit_retriever(self.spec, self.retriever, self.parts[0])
-            if self._link_lists() >= self.settings.lists:
+            if self._link_lists() >= self.wanted:
                 break
         training, self.parts = ListwiseBatch.joined(self.parts), []
         self._fit_retriever(self.spec, self.retriever, training)
@@ -95,8 +100,8 @@ class RerankerTrainer:
         if not self.parts:
             self.spec = self._spec(graph, hidden[self.largest])
             self.retriever = self._first_retriever()
-        most = min(self.settings.lists - self._link_lists(), -(-self.settings.lists // FEWEST_FOLDS))
-        blocks = {name: self.blocks[name] for name in self.spec.masked}
+        most = min(self.wanted - self._link_lists(), -(-self.wanted // (1 if self.from_query else FEWEST_FOLDS)))
+        blocks = {name: self.blocks[name].out_of_fold(len(self.parts)) for name in self.spec.masked}
         self.parts.append(self._lists(graph, hidden, blocks, self.retriever, max(most, 1)))
 
     def fit_linear(self, graph: EvidenceGraph) -> Reranker:
@@ -113,7 +118,7 @@ class RerankerTrainer:
         if spec.masked != self.spec.masked:
             self._fit_retriever(spec, retriever, training)
         with torch_seed(self.config.seed, "head", self.relations[0]):
-            reranker = Reranker(self.relations, spec, self.settings)
+            reranker = Reranker(self.relations, spec, self.settings, self.from_query)
         reranker.retriever = torch.from_numpy(retriever)
         self._fit_decoder(reranker, training, validation)
         _fit_blend(reranker, validation, training.base_rate())
@@ -128,7 +133,10 @@ class RerankerTrainer:
         return sum(part.link_lists() for part in self.parts)
 
     def _folds(self) -> Iterator[Fold]:
-        yield from masked_folds(self.task, self.share, self.config.seed, "decoder", self.relations)
+        if self.largest in self.inputs.propagated and self.settings.uses("propagation"):
+            yield from reserved_folds(self.inputs, self.relations)
+        else:
+            yield from masked_folds(self.task, self.share, self.config.seed, "decoder", self.relations)
         if self.largest in self.task.by_time and self._link_lists() < FEWEST_DATED_LISTS:
             yield from random_folds(self.task, self.relations, self.share, self.config.seed, "decoder")
 
@@ -168,14 +176,21 @@ class RerankerTrainer:
         retriever: Floats,
         most: int,
     ) -> ListwiseBatch:
-        parts, chosen = [], self._some_relations()
-        for relation in chosen:
-            evidence, matrix = (
-                PairEvidence(graph, relation, self.spec, blocks),
-                hidden[relation].matrix(graph.data.shape(relation)),
-            )
-            parts.append(draw_lists(evidence, matrix, retriever, self.slots, -(-most // len(chosen)), self.rng))
+        parts = []
+        for relation, count in self._quotas(hidden, most).items():
+            evidence = PairEvidence(graph, relation, self.spec, blocks)
+            matrix = hidden[relation].matrix(graph.data.shape(relation))
+            for reverse in (False, True)[: 1 + (self.from_query and hidden[relation].directed)]:
+                parts.append(draw_lists(evidence, matrix, retriever, self.slots, count, self.rng, reverse))
         return ListwiseBatch.joined(parts)
+
+    def _quotas(self, hidden: Mapping[Relation, Links], most: int) -> dict[Relation, int]:
+        """The most lists from one end of each relation. A knowledge graph's relations count by their links."""
+        sizes = {relation: len(hidden[relation]) for relation in self.relations}
+        if self.from_query and (total := sum(sizes.values())):
+            return {relation: math.ceil(most * size / (2 * total)) for relation, size in sizes.items() if size}
+        chosen = self._some_relations()
+        return dict.fromkeys(chosen, -(-most // len(chosen)))
 
     def _some_relations(self) -> list[Relation]:
         if len(self.relations) <= MOST_RELATIONS:

@@ -1,6 +1,6 @@
 """Scores of the default model: a linear retriever ranks all candidates, and the reranker scores the best of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,9 +15,9 @@ from dgl_hvgae.models.evidence.features import PairEvidence
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.reranker import Reranker
 from dgl_hvgae.models.evidence.retrieval import FIRST_DEPTH, pool_size, staged_order
-from dgl_hvgae.scoring.scorer import Attribution, Scorer, blocks, finite, without
+from dgl_hvgae.scoring.scorer import Attribution, ScoredPath, Scorer, blocks, finite, without
 
-PAIRS_AT_ONCE = 1 << 16
+PAIRS_AT_ONCE, QUERIES_AT_ONCE = 1 << 16, 1 << 13
 CELLS_PER_PAIR = 128  # a pair's features take about as much memory as this many scores
 RELATIONS_KEPT = 4  # each holds its linear models
 
@@ -40,17 +40,21 @@ class EvidenceScorer(Scorer):
             self._evidence[relation] = evidence
         return evidence.with_blocks(self.drawn) if self.drawn else evidence
 
+    def scores_from_query(self, relation: Relation) -> bool:
+        return self.rerankers[relation].from_query
+
     def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
-        """An undirected pair gets the mean of its two directions."""
-        keys, is_directed = pair_keys(source, target), self.graph.data.links[relation].directed
-        keys, inverse = np.unique(
-            keys if is_directed else np.append(keys, pair_keys(target, source)), return_inverse=True
+        """Outside a knowledge graph, an undirected pair gets the mean of its two directions."""
+        if self.graph.data.links[relation].directed or self.scores_from_query(relation):
+            return self._scores(relation, source, target, False)
+        return (
+            self._scores(relation, np.append(source, target), np.append(target, source), False).reshape(2, -1).mean(0)
         )
-        source, target = key_pairs(keys)
-        scores, evidence = np.empty(len(keys), np.float32), self.evidence(relation)
-        for chunk in _chunks(source):
-            scores[chunk] = self._rerank(evidence, evidence.pairs(source[chunk], target[chunk]))
-        return scores[inverse].reshape(1 if is_directed else 2, -1).mean(axis=0)
+
+    def pairs_from_target(self, relation: Relation, source: Ints, target: Ints) -> Floats:
+        if self.scores_from_query(relation):
+            return self._scores(relation, target, source, True)
+        return self.pairs(relation, source, target)
 
     def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
         rows = np.empty(exclude.shape, np.float32)
@@ -70,6 +74,20 @@ class EvidenceScorer(Scorer):
     def attribution(self, relation: Relation, source: Ints, target: Ints) -> Attribution:
         return attribute(self.evidence(relation), self.rerankers[relation], source, target)
 
+    def paths(
+        self, relation: Relation, source: Ints, target: Ints, count: int, allowed: Collection[Relation] | None
+    ) -> list[list[ScoredPath]] | None:
+        parts = self.evidence(relation).parts.values()
+        return next(filter(None, (part.scored_paths(source, target, count, allowed) for part in parts)), None)
+
+    def _scores(self, relation: Relation, nodes: Ints, candidates: Ints, reverse: bool) -> Floats:
+        keys, inverse = np.unique(pair_keys(nodes, candidates), return_inverse=True)
+        nodes, candidates = key_pairs(keys)
+        scores, evidence = np.empty(len(keys), np.float32), self.evidence(relation)
+        for chunk in _chunks(nodes):
+            scores[chunk] = self._rerank(evidence, evidence.pairs(nodes[chunk], candidates[chunk], reverse))
+        return scores[inverse]
+
     def _shortlists(
         self,
         relation: Relation,
@@ -81,7 +99,8 @@ class EvidenceScorer(Scorer):
     ) -> tuple[Ints, Floats]:
         """The retriever's best `size` in its order, and their `pairs` scores. `out` gets all its scores."""
         evidence, weights = self.evidence(relation), self.rerankers[relation].retrieval_weights()
-        size, is_forward = min(size, exclude.shape[1]), self.graph.data.links[relation].directed and not reverse
+        size = min(size, exclude.shape[1])
+        is_direct = self.scores_from_query(relation) or (self.graph.data.links[relation].directed and not reverse)
         best, scores = np.empty((len(nodes), size), np.int32), np.full((len(nodes), size), -np.inf, np.float32)
         for block in blocks(len(nodes), max(exclude.shape[1], CELLS_PER_PAIR * size)):
             queries = evidence.queries(nodes[block], reverse)
@@ -90,10 +109,10 @@ class EvidenceScorer(Scorer):
             best[block] = best_in_rows(without(rows, exclude[block]), size)[0]
             if out is not None:
                 out[block] = rows
-            if is_forward:
+            if is_direct:
                 row, place = np.nonzero(best[block] >= 0)
                 scores[block][row, place] = self._rerank(evidence, PairBatch(queries, row, best[block][row, place]))
-        if not is_forward:  # reranking walks from the shortlisted nodes, which the blocks share
+        if not is_direct:  # reranking walks from the shortlisted nodes, which the blocks share
             row, place = np.nonzero(best >= 0)
             ends = nodes[row], best[row, place]
             scores[row, place] = self.pairs(relation, ends[reverse], ends[not reverse])
@@ -113,5 +132,6 @@ def _chunks(source: Ints) -> Iterator[slice]:
     while first < len(source):
         last = int(np.searchsorted(source, source[min(first + PAIRS_AT_ONCE, len(source)) - 1], side="right"))
         last = min(last, first + 2 * PAIRS_AT_ONCE)
+        last = first + int(np.searchsorted(np.cumsum(np.diff(source[first:last], prepend=-1) > 0), QUERIES_AT_ONCE + 1))
         yield slice(first, last)
         first = last

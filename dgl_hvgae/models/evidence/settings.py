@@ -13,6 +13,7 @@ class EvidenceSettings(Settings):
     walks: bool = True
     linear: bool = True
     attributes: bool = True  # off, no block reads attributes
+    propagation: bool | None = None  # None tries it on knowledge graphs alone, and true on every target
     without: tuple[str, ...] = ()  # any blocks to leave out, by name
     select_blocks: bool = True  # whether validation may leave out a costly block that adds nothing
     max_paths: Count = 16
@@ -22,6 +23,10 @@ class EvidenceSettings(Settings):
     hidden: Count = 24
     members: Count = 4
     decoder_epochs: Count = 3
+    # The propagation. None is chosen from the graph's size and density.
+    subgraph_nodes: Annotated[int, Bounds(at_least=2, at_most=4096)] | None = None
+    layers: Annotated[int, Bounds(at_least=1, at_most=16)] | None = None
+    queries: Count | None = None  # that each of its networks trains on
     # The encoder.
     width: Count = 64
     dropout: Annotated[float, Bounds(at_least=0, below=0.9)] = 0.0

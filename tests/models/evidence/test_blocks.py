@@ -15,6 +15,7 @@ from dgl_hvgae.storage.codec import State
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 QUICK = {"lists": 300, "max_epochs": 2, "decoder_epochs": 1}
+TYPED = [name for name in BLOCKS if name not in ("cardinality", "rules", "propagation")]  # see test_knowledge_graphs
 PAIRS = random_pairs(120, 90, 200)
 
 
@@ -36,14 +37,14 @@ def whole():
     return fit()
 
 
-@pytest.mark.parametrize("name", BLOCKS)
+@pytest.mark.parametrize("name", TYPED)
 def test_leaving_a_block_out_changes_the_scores(whole, name):
     without = fit(without=[name])
-    assert blocks_read(whole) == set(BLOCKS) and blocks_read(without) == set(BLOCKS) - {name}
+    assert blocks_read(whole) == set(TYPED) and blocks_read(without) == set(TYPED) - {name}
     assert np.abs(without.scorer.pairs(LIKES, *PAIRS) - whole.scorer.pairs(LIKES, *PAIRS)).max() > 0.01
 
 
-@pytest.mark.parametrize("name", BLOCKS)
+@pytest.mark.parametrize("name", TYPED)
 def test_the_reranker_reads_each_block(whole, name):
     evidence, [reranker] = whole.scorer.evidence(LIKES), whole.model.rerankers
     features = evidence.features(evidence.pairs(np.zeros(90, int), np.arange(90)))
@@ -53,7 +54,7 @@ def test_the_reranker_reads_each_block(whole, name):
     assert (reranker(shuffled) - reranker(features)).abs().max() > 1e-3
 
 
-@pytest.mark.parametrize("name", BLOCKS)
+@pytest.mark.parametrize("name", TYPED)
 def test_a_block_retrieves_by_the_columns_that_it_marks(whole, name):
     evidence = whole.scorer.evidence(LIKES)
     weights = np.zeros(len(evidence.spec.columns), np.float32)

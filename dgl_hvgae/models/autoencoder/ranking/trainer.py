@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.distributed as dist
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.config import TrainConfig
@@ -152,7 +151,7 @@ class Trainer:
             }
         loss = StepLoss(network, given.degrees, nodes, encoded).total(step, attention_kl)
         loss.backward()
-        self._average_gradients()
+        self.group.average_gradients(self.optimizer.parameters)
         return loss.item()
 
     def _some_attributes(self, rng: np.random.Generator) -> dict[str, tuple[Ints, NodeFeatures]]:
@@ -161,12 +160,6 @@ class Trainer:
         }
         chosen = {name: rng.choice(len(rows), min(len(rows), SAMPLED_NODES), False) for name, rows in described.items()}
         return {name: (nodes, take_rows(described[name], nodes)) for name, nodes in chosen.items()}
-
-    def _average_gradients(self) -> None:
-        for weight in self.optimizer.parameters if self.group.size > 1 else ():
-            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad.contiguous()
-            dist.all_reduce(weight.grad)
-            weight.grad /= self.group.size
 
 
 def _sampled(labels: Labels, rng: np.random.Generator) -> Labels:

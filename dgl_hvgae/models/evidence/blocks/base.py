@@ -1,7 +1,7 @@
 """What a kind of evidence is: a `Block`, which is fitted and stored, and its `Evidence` on one graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,6 +18,7 @@ from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.base import Embedding
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph, Shared
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
+from dgl_hvgae.scoring.scorer import ScoredPath
 from dgl_hvgae.storage.codec import State
 from dgl_hvgae.training.session import Session
 
@@ -39,10 +40,20 @@ class Column(NamedTuple):
 
 class FitInputs(NamedTuple):
     task: Task
-    attributes: Attributes
+    graph: EvidenceGraph  # of `task.data`
     settings: EvidenceSettings
     config: TrainConfig
     session: Session
+    from_query: frozenset[Relation] = frozenset()  # the targets of a knowledge graph, scored from the end that asks
+
+    @property
+    def attributes(self) -> Attributes:
+        return self.graph.attributes
+
+    @property
+    def propagated(self) -> list[Relation]:
+        """The targets for which rules and propagation are learned."""
+        return [each for each in self.task.targets if self.settings.propagation or each in self.from_query]
 
 
 class SpecInputs(NamedTuple):
@@ -55,6 +66,10 @@ class SpecInputs(NamedTuple):
     hidden: Links  # the links of `relation` that it lacks
     rng: np.random.Generator
 
+    @property
+    def from_query(self) -> bool:
+        return self.relation in self.fit.from_query
+
 
 class QueryBatch(Shared):
     """Q nodes that ask together: sources, or with `reverse` targets. `known` (Q, candidates) marks no candidates."""
@@ -65,19 +80,23 @@ class QueryBatch(Shared):
 
 
 class PairBatch(NamedTuple):
-    """n distinct pairs of a batch of sources."""
+    """n distinct pairs of a batch of queries. Only the targets of a knowledge graph are measured in reverse."""
 
     queries: QueryBatch
     row: Ints  # (n,) ascending positions in `queries.nodes`
-    target: Ints  # (n,)
+    candidate: Ints  # (n,)
 
     @property
     def source(self) -> Ints:
-        return self.queries.nodes[self.row]
+        return self.candidate if self.queries.reverse else self.queries.nodes[self.row]
+
+    @property
+    def target(self) -> Ints:
+        return self.queries.nodes[self.row] if self.queries.reverse else self.candidate
 
     @property
     def starts(self) -> Ints:
-        """(Q + 1,) where each source's pairs begin."""
+        """(Q + 1,) where each query's pairs begin."""
         return np.searchsorted(self.row, np.arange(len(self.queries.nodes) + 1))
 
 
@@ -94,6 +113,12 @@ class Evidence(ABC):
         A block with no such column needs none.
         """
         raise NotImplementedError(f"{type(self).__name__} has a column that retrieves, so it needs add_scores.")
+
+    def scored_paths(
+        self, source: Ints, target: Ints, count: int, allowed: Collection[Relation] | None
+    ) -> list[list[ScoredPath]] | None:
+        """See `Scorer.paths`."""
+        return None
 
 
 class NodeEvidence(Evidence):
@@ -144,6 +169,10 @@ class Block(ABC):
         It is worked out from sizes and never timed, so that training chooses the same blocks on any machine.
         """
         return 0.0
+
+    def out_of_fold(self, number: int) -> "Block":
+        """The block as it is without having learned to find the links that the reranker's fold `number` hides."""
+        return self
 
     def first_weight(self, retrieving_columns: int) -> float:
         """The weight of each column that retrieves, until the retriever is trained."""

@@ -19,6 +19,8 @@ class DegreeBlock(Block):
     name = "degrees"
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
+        if inputs.from_query:
+            return None  # the block `cardinality` counts them from the end that asks
         is_dated = inputs.graph.data.links[inputs.relation].time is not None
         return {"steps": inputs.steps, "latest_shares": LATEST_SHARES if is_dated else ()}
 

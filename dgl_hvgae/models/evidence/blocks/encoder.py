@@ -19,6 +19,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     QueryBatch,
     Reason,
     Spec,
+    SpecInputs,
 )
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
@@ -44,11 +45,18 @@ class EncoderBlock(Block):
         from dgl_hvgae.models.evidence.encoder_fit import fit_encoder
 
         task = replace(inputs.task, data=inputs.attributes.coded(inputs.task.data))
-        return cls(fit_encoder(task, inputs.settings, inputs.config, inputs.session))
+        session = inputs.session
+        if inputs.propagated and inputs.settings.uses("propagation"):  # the longer training keeps the checkpoint
+            session = replace(session, checkpoints=None)
+        return cls(fit_encoder(task, inputs.settings, inputs.config, session))
 
     @classmethod
     def bytes_per_node(cls, code_width: int) -> int:
         return 500
+
+    def spec(self, inputs: SpecInputs) -> Spec | None:
+        """One inner product cannot tell the relations of a knowledge graph apart."""
+        return None if inputs.from_query else {}
 
     def columns(self, spec: Spec) -> list[Column]:
         return [Column("inner product", Reason("embeddings"), retrieves=True)]

@@ -27,6 +27,7 @@ SOLVED_IF_DENSE = 8000
 DENSE_DEGREE = 8  # below this mean degree, short walks already see what a linear model would
 FILTERED_DEGREE = 4  # the same for a filter, which sees further
 MOST_FILTERED = 6_000_000  # of `filter_size`
+FROM_QUERY = ("similar queries", "similar candidates", "other relations")
 SECONDS_PER_CUBE, SECONDS_PER_SCORE = 2e-11, 4e-9
 
 
@@ -41,6 +42,9 @@ class LinearBlock(Block):
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
         data, relation = inputs.fit.task.data, inputs.relation
+        if inputs.from_query:
+            is_small = data.shape(relation)[0] <= SOLVED_IF_DENSE
+            return {"models": list(FROM_QUERY), "steps": inputs.steps} if is_small else None
         bundle, solver = bundles(data.links).get(unnamed(relation), ()), solver_for(data, relation)
         return linear_spec(solver, 0 < len(bundle) <= SOLVED_IF_DENSE // 2, inputs.steps)
 
@@ -97,7 +101,10 @@ class LinearEvidence(RowEvidence):
         self.graph, self.relation, self.names, self.steps = graph, relation, names, steps
 
     def score_rows(self, nodes: Ints, reverse: bool) -> Iterable[Floats]:
-        return (model.rows(nodes, reverse) for model in self._models)
+        models = self._models
+        if reverse and tuple(self.names) == FROM_QUERY:
+            models = [models[1], models[0], *models[2:]]
+        return (model.rows(nodes, reverse) for model in models)
 
     @cached_property
     def _models(self) -> list[LinearModel | SparseScores]:
@@ -119,4 +126,6 @@ class LinearEvidence(RowEvidence):
         )
         if name == "other relations":
             return bundle.of_pairs(self.relation)
-        return bundle.of_nodes(matrix, is_wide(matrix) if name == "similar nodes" else name == "similar sources")
+        return bundle.of_nodes(
+            matrix, is_wide(matrix) if name == "similar nodes" else name in ("similar sources", "similar queries")
+        )

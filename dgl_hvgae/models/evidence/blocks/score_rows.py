@@ -48,7 +48,7 @@ class RowEvidence(Evidence):
             span = slice(starts[block.start], starts[min(block.stop, len(queries.nodes))])
             for column, (values, top) in enumerate(rows):
                 scores[span, column], tops[block, column] = (
-                    values[pairs.row[span] - block.start, pairs.target[span]],
+                    values[pairs.row[span] - block.start, pairs.candidate[span]],
                     top,
                 )
         plain, best = torch.from_numpy(scores), torch.from_numpy(tops[pairs.row])

@@ -6,6 +6,7 @@ import torch
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.paths import (
+    ATTRIBUTE,
     NEGATIVE,
     SIMILAR,
     TARGET,
@@ -47,6 +48,8 @@ class WalkBlock(Block):
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
         data, along = inputs.fit.task.data, inputs.steps[0]
+        if inputs.from_query and not any(step.kind in (ATTRIBUTE, NEGATIVE) for step in inputs.steps):
+            return None  # rules and propagation follow the links, and tell their relations apart
         paths = paths_for(inputs.steps)
         if len(bundles(data.links).get(unnamed(inputs.relation), ())) > MOST_FULLY_WALKED:
             paths = [path for path in paths if len(path) < 3 or all(step.kind == TARGET for step in path)]
@@ -84,7 +87,8 @@ class WalkEvidence(Evidence):
 
     def walk(self, pairs: PairBatch) -> Walked:
         queries = pairs.queries
-        return walk_to(self._packed(False), queries.nodes, queries.known, pairs.starts, pairs.target.astype(np.int64))
+        moves = self._packed(queries.reverse)
+        return walk_to(moves, queries.nodes, queries.known, pairs.starts, pairs.candidate.astype(np.int64))
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         walked = self.walk(pairs)

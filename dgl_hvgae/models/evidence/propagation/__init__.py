@@ -1,0 +1,1 @@
+"""Propagation from the asking node: its subgraphs, its network, its training and the paths that carry a score."""
