@@ -14,10 +14,14 @@ from dgl_hvgae.registry import checked_entry
 MOST_BYTES = 1 << 20
 
 
-def train_config(file: Path | None, options: Sequence[str], overrides: dict[str, Any]) -> TrainConfig:
+def train_config(
+    file: Path | None, options: Sequence[str], overrides: dict[str, Any], can_forecast: bool = False
+) -> TrainConfig:
     settings = _read(file) if file else {}
     settings["options"] = {**settings.get("options", {}), **dict(map(_option, options))}
     config = TrainConfig(**{**settings, **overrides})
+    if config.horizon is not None and not can_forecast:
+        raise InputError(f"{file}: only `hvgae train` takes a horizon. A forecast is judged by `hvgae eval`.")
     checked_entry(config)
     return config
 

@@ -82,7 +82,9 @@ def command(source: str, output: Path, force: bool, resume: bool, as_json: bool,
     started = time.perf_counter()
     targets, labels = settings.pop("targets"), settings.pop("labels")
     split = {name: settings.pop(name) for name in ("kind", "validation", "test")}
-    config = train_config(settings.pop("config_file"), settings.pop("options"), common.given(settings))
+    config = train_config(
+        settings.pop("config_file"), settings.pop("options"), common.given(settings), can_forecast=True
+    )
 
     from dgl_hvgae.api.training import is_first_process, read_for_forecast, train_run
     from dgl_hvgae.storage.checkpoint import checkpoint_path

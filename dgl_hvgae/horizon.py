@@ -58,7 +58,10 @@ class Horizon(NamedTuple):
 
     def moment(self, time: float) -> str:
         """One of the data's times, as text."""
-        return moment_text(time, True) if self.is_duration else f"{time:.9g}" if abs(time) < 1e6 else f"{time:.15g}"
+        if self.is_duration:
+            return moment_text(time, is_date=True)
+        # Digits far below the horizon's are only rounding.
+        return f"{round(time, 6 - math.floor(math.log10(self.length))):.15g}"
 
     def rounded_down(self, length: float) -> "Horizon":
         """A horizon in the same times that is easy to write, and no longer than `length`."""

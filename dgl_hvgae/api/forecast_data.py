@@ -24,6 +24,7 @@ from dgl_hvgae.text import moment_text
 
 EXCEL_SERIALS = (20_000, 80_000)  # from 1954 to 2119
 MOST_ROWS_NAMED = 3
+LEAST_HISTORY, ENOUGH_HORIZONS = 0.5, 12  # newer data needs this share of the trained span, or this many horizons
 BRIDGES_SAMPLED, MOST_BRIDGED = 500, 2000  # nodes, and the pairs that one of them joins
 
 
@@ -78,6 +79,12 @@ def newer_forecast_data(newer: Dataset, trained: Dataset, horizon: Horizon) -> D
     for relation in trained.default_targets:
         if problem := _timing_problem(data, relation, horizon):
             raise InputError(f"The newer data cannot be forecast from. {problem}")
+        span, learned = (np.ptp(WindowGrid.of(each, relation, horizon).moments) for each in (data, trained))
+        if span < min(LEAST_HISTORY * learned, ENOUGH_HORIZONS * horizon.length):
+            raise InputError(
+                f"The newer rows of '{labels[relation]}' span {horizon.in_words(span)}, and the model learned from "
+                f"{horizon.in_words(learned)}, so they look like the new rows alone. Give the whole history."
+            )
     return data
 
 

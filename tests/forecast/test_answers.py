@@ -98,6 +98,9 @@ def test_newer_rows_move_the_horizon_but_a_stray_one_does_not(shop, forecast, tm
     before, after = (each.explain(None, first.source, first.target) for each in (forecast, newer))
     assert (before.repeat, after.repeat) == (False, True) and "2099-01-01" in newer.data.notes[-1]
     assert after.period.endswith(f"{later.time.max():%Y-%m-%d %H:%M}")
+    shop.sales[shop.sales.time > shop.sales.time.quantile(0.7)].to_csv(tmp_path / "sales.csv", index=False)
+    with pytest.raises(hv.HvgaeError, match="Give the whole history"):
+        forecast.with_data(tmp_path)
     (tmp_path / "graph.yaml").write_text(
         (shop.folder / "graph.yaml").read_text().replace("quantity, time: time", "quantity")
     )

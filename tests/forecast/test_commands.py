@@ -63,3 +63,9 @@ def test_an_ordinary_run_has_no_windows_and_only_new_links(hvgae, planted_run):
     assert "Only a forecast has windows" in hvgae("eval --windows 2", planted_run, fails=True).output
     line = "predict --relation likes --source user0"
     assert hvgae(f"{line} --new-only", planted_run).stdout == hvgae(line, planted_run).stdout
+
+
+@pytest.mark.parametrize("command", ["tune example -o tuned.yaml", "benchmark"])
+def test_a_study_does_not_ignore_a_horizon(hvgae, command):
+    Path("settings.yaml").write_text("horizon: 30d")
+    assert "only `hvgae train` takes a horizon" in hvgae(f"{command} --config settings.yaml", fails=True).output

@@ -2,18 +2,18 @@
 
 import numpy as np
 import torch
-from scipy.special import expit, log_expit
 from tqdm import tqdm
 
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InputError, TrainingError
-from dgl_hvgae.graph.arrays import Floats, Mask, seeded
+from dgl_hvgae.graph.arrays import Floats, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.timeline import MOST_LEARNED, WindowGrid
 from dgl_hvgae.horizon import WEEK, Horizon
 from dgl_hvgae.models.forecast.examples import Examples, Lists, draw_examples
 from dgl_hvgae.models.forecast.forecaster import Forecaster, Scaler, activity_terms, calibration_terms
+from dgl_hvgae.models.forecast.regression import logistic_regression, ridge_regression
 from dgl_hvgae.models.forecast.reranker import Reranker, fit_reranker
 from dgl_hvgae.models.forecast.settings import ForecastSettings
 from dgl_hvgae.models.forecast.windows import Window
@@ -26,7 +26,6 @@ RANKING_MEMORY, LEVEL_MEMORY = 0.6, 0.2
 FOLDS = 3
 COLD_SHARE, MOST_EMPHASIS = 0.15, 5
 KNOT_QUANTILES = (0.2, 0.5, 0.8, 0.95)  # of the scores of the pairs that were found
-LEAST_SLOPE = 0.05
 MOST_CALIBRATION_PAIRS = 400_000
 
 
@@ -85,28 +84,30 @@ def rolling_fits(data: Dataset, config: TrainConfig) -> list[RollingFit]:
 def _fit(
     windows: list[Examples], ages: Floats, settings: ForecastSettings, rng: np.random.Generator, session: Session
 ) -> Forecaster:
+    """`ages` are the windows' own, as shares of the time that they all span."""
     names, retrieving, sources, lists = Examples.joined(windows, 2 ** (-ages / RANKING_MEMORY))
     scalers = Scaler.fit(np.vstack([sources.features, lists.sources])), Scaler.fit(lists.pairs, lists.weight)
-    lists = lists._replace(sources=scalers[0](lists.sources), pairs=scalers[1](lists.pairs))
+    lists = lists._replace(sources=scalers[0](lists.sources), pairs=scalers[1](lists.pairs, in_place=True))
     # Sources with no past are few and unlike the rest, so the rerankers would all but ignore them.
     emphasis = np.where(lists.is_cold, np.clip(COLD_SHARE / max(lists.is_cold.mean(), 1e-9), 1, MOST_EMPHASIS), 1)
     emphasised = lists._replace(list_weight=(lists.list_weight * emphasis).astype(np.float32))
     rerankers, log_odds = _cross_fit(emphasised, settings, rng, session)
 
     sharper, row = RANKING_MEMORY / LEVEL_MEMORY, lists.row
-    activity = _logistic(activity_terms(scalers[0](sources.features)), sources.is_active, sources.weight**sharper)
+    activity = logistic_regression(
+        activity_terms(scalers[0](sources.features)), sources.is_active, sources.weight**sharper
+    )
     knots = np.unique(np.quantile(log_odds[lists.is_found], KNOT_QUANTILES)).astype(np.float32)
     # The pairs that were found, or that look likely, say most. The others are thinned.
     chance = np.where(lists.is_found | (log_odds > knots[len(knots) // 2]), 1, MOST_CALIBRATION_PAIRS / len(row))
     some = np.flatnonzero(rng.random(len(row)) < chance)
     terms = np.hstack([calibration_terms(log_odds[some], knots), lists.sources[row[some]]])
     weight = (lists.weight * lists.list_weight[row] ** sharper / np.minimum(chance, 1))[some]
-    calibration = _logistic(terms, lists.is_found[some], weight, slopes=len(knots) + 1)
+    calibration = logistic_regression(terms, lists.is_found[some], weight, slopes=len(knots) + 1)
 
     unlinked = some[~lists.is_linked[some]]
-    retriever = _ridge(
-        np.hstack([lists.sources[row[unlinked]], lists.pairs[unlinked, :retrieving]]), log_odds[unlinked]
-    )
+    terms = np.hstack([lists.sources[row[unlinked]], lists.pairs[unlinked, :retrieving]])
+    retriever = ridge_regression(terms, log_odds[unlinked])
     return Forecaster(names, *scalers, rerankers, knots, calibration, activity, retriever)
 
 
@@ -126,35 +127,3 @@ def _cross_fit(
     by_epoch = np.reshape(losses, (FOLDS, -1)).mean(axis=0).tolist()
     session.history += [{"stage": "reranker", "epoch": at, "loss": loss} for at, loss in enumerate(by_epoch, 1)]
     return rerankers, log_odds
-
-
-def _logistic(terms: Floats, is_positive: Mask, weight: Floats, slopes: int = 0) -> Floats:
-    """Coefficients and then the intercept, under a Gaussian prior. The first `slopes` start at 1, and stay above 0."""
-    design = np.column_stack([terms, np.ones(len(terms), np.float32)]).astype(float)
-    prior = (np.arange(design.shape[1]) < slopes).astype(float)
-    precision = np.append(np.full(terms.shape[1], 20.0), 0.1)
-    sign = np.where(is_positive, 1.0, -1.0)
-
-    def cost(point: Floats) -> float:
-        return float(precision @ (point - prior) ** 2 / 2 - weight @ log_expit(sign * (design @ point)))
-
-    point = prior
-    for _ in range(30):
-        chance = expit(design @ point)
-        gradient = design.T @ (weight * (chance - is_positive)) + precision * (point - prior)
-        curvature = (design.T * (weight * chance * (1 - chance))) @ design + np.diag(precision)
-        step, before = np.linalg.solve(curvature, gradient), cost(point)
-        if step @ gradient < 1e-2:
-            break
-        while cost(point - step) > before:
-            step /= 2
-        point = point - step
-    point[:slopes] = np.maximum(point[:slopes], LEAST_SLOPE)
-    return point.astype(np.float32)
-
-
-def _ridge(terms: Floats, values: Floats) -> Floats:
-    """The weights of a ridge regression with a free intercept."""
-    centred = terms - terms.sum(axis=0) / max(len(terms), 1)
-    gram = (centred.T @ centred).astype(float)
-    return np.linalg.solve(gram + np.eye(len(gram)) * (1 + 1e-3 * len(terms)), centred.T @ values).astype(np.float32)

@@ -29,8 +29,8 @@ class Scaler(NamedTuple):
         typical = mean if weight is None else weight @ columns / weight.sum()
         return cls(*(np.asarray(each, np.float32) for each in (low, high, mean, scale, (typical - mean) * scale)))
 
-    def __call__(self, columns: Floats) -> Floats:
-        values = np.clip(columns, self.low, self.high)
+    def __call__(self, columns: Floats, in_place: bool = False) -> Floats:
+        values = np.clip(columns, self.low, self.high, out=columns if in_place else None)
         values -= self.mean
         values *= self.scale
         return values

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
@@ -90,9 +89,8 @@ class Forecast:
             source, target = key_pairs(keys[block])
             nodes, row = np.unique(source, return_inverse=True)
             measured = self._sources[nodes], forecaster.pairs(features.pairs(source, target))
-            for at, (sources, pairs) in enumerate(
-                chain([measured], (self._without(why, *measured) for why in reasons))
-            ):
+            for at, reason in enumerate([None, *reasons]):
+                sources, pairs = measured if reason is None else self._without(reason, *measured)
                 found[at, block] = self._log_active(nodes, sources)[row] + self._log_appears[TARGET][target]
                 found[at, block] += forecaster.log_given_active(sources, row, pairs)
         return found[:, back]
