@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import dgl_hvgae as hv
+from dgl_hvgae.api.forecasts import ForecastPredictor
 from perf.events import contacts
 from tests.forecast.shops import QUICK, edges
 
@@ -57,6 +59,15 @@ def test_nodes_with_no_row_are_forecast_too(shop, forecast, every_pair):
     assert forecast.predict(sources="listed", top_k=5).target.isin(popular).sum() >= 4
     buyers = every_pair.probability.groupby("target").sum()
     assert 0 < buyers["unsold"] < buyers.median()
+
+
+def test_a_source_with_no_events_has_a_retriever_of_its_own(forecast):
+    """The other one leans on walks, which are empty for such a source. Turned upside down, it must not matter."""
+    [(relation, forecaster)] = forecast.model.forecasters.items()
+    misled = forecaster._replace(retrievers=forecaster.retrievers * np.float32([[-1], [1]]))
+    other = ForecastPredictor(replace(forecast.model, forecasters={relation: misled}), forecast.data, forecast.failures)
+    assert other.predict(sources="listed").equals(forecast.predict(sources="listed"))
+    assert not other.predict(new_only=True).target.equals(forecast.predict(new_only=True).target)
 
 
 def test_reasons_speak_of_time(shop, forecast):

@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InputError, TrainingError
-from dgl_hvgae.graph.arrays import Floats, seeded
+from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.timeline import MOST_LEARNED, WindowGrid
@@ -105,10 +105,15 @@ def _fit(
     weight = (lists.weight * lists.list_weight[row] ** sharper / np.minimum(chance, 1))[some]
     calibration = logistic_regression(terms, lists.is_found[some], weight, slopes=len(knots) + 1)
 
+    def retriever(pairs: Ints) -> Floats:
+        return ridge_regression(
+            np.hstack([lists.sources[row[pairs]], lists.pairs[pairs, :retrieving]]), log_odds[pairs]
+        )
+
     unlinked = some[~lists.is_linked[some]]
-    terms = np.hstack([lists.sources[row[unlinked]], lists.pairs[unlinked, :retrieving]])
-    retriever = ridge_regression(terms, log_odds[unlinked])
-    return Forecaster(names, *scalers, rerankers, knots, calibration, activity, retriever)
+    of_cold = unlinked[lists.is_cold[row[unlinked]]]
+    retrievers = np.stack([retriever(unlinked), retriever(of_cold if len(of_cold) else unlinked)])
+    return Forecaster(names, *scalers, rerankers, knots, calibration, activity, retrievers)
 
 
 def _cross_fit(

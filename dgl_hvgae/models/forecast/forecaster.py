@@ -46,7 +46,9 @@ class Forecaster(NamedTuple):
     knots: Floats  # where the slope of the calibration changes
     calibration: Floats  # the coefficients of `calibration_terms`, then of the source columns, then the intercept
     activity: Floats  # the coefficients of `activity_terms`, then the intercept
-    retriever: Floats  # the weights of the source columns, then of the pair columns that retrieve
+    # The weights of the source columns, then of the pair columns that retrieve. The second row is for sources with no
+    # events, whose empty walks would mislead the first.
+    retrievers: Floats
 
     def log_active(self, sources: Floats) -> Floats:
         """(sources,) log P(the source has any event in the horizon)."""

@@ -108,23 +108,32 @@ class Forecast:
 
     def _retrieve(self, nodes: Ints, reverse: bool) -> Floats:
         """(nodes, candidates): a linear stand-in for the scores, up to a constant for each row."""
-        features, forecaster = self.features, self.forecaster
-        guesses = np.tile(self._guesses_by_node[not reverse], (len(nodes), 1))
-        first = features.targets.shape[1]
-        weights = forecaster.retriever[self._sources.shape[1] :] * forecaster.pairs.scale[: features.retrieving]
-        for product, weight in zip(features.products, weights[first:], strict=True):
+        if reverse or not (is_cold := ~self.past.seen[SOURCE][nodes]).any():
+            return self._retrieve_with(False, nodes, reverse)
+        guesses = np.empty((len(nodes), self.past.shape[TARGET]), np.float32)
+        for cold in (False, True):
+            guesses[is_cold == cold] = self._retrieve_with(cold, nodes[is_cold == cold], False)
+        return guesses
+
+    def _retrieve_with(self, cold: bool, nodes: Ints, reverse: bool) -> Floats:
+        by_node, of_products = self._retrievers[cold]
+        guesses = np.tile(by_node[not reverse], (len(nodes), 1))
+        for product, weight in zip(self.features.products, of_products, strict=True):
             product.add_rows(nodes, reverse, weight, guesses)
         return guesses
 
     @cached_property
-    def _guesses_by_node(self) -> list[Floats]:
-        targets, forecaster = self.features.targets, self.forecaster
-        of_source, of_target, _ = np.split(forecaster.retriever, np.cumsum([self._sources.shape[1], targets.shape[1]]))
-        scaler = Scaler(*(values[: targets.shape[1]] for values in forecaster.pairs))
-        return [
-            (self._sources @ of_source + self._log_active(slice(None), self._sources)).astype(np.float32),
-            (scaler(targets) @ of_target + self._log_appears[TARGET]).astype(np.float32),
-        ]
+    def _retrievers(self) -> list[tuple[list[Floats], Floats]]:
+        """For each retriever: what every source and every target adds, and the weights of the products."""
+        sources, targets, scaler = self._sources, self.features.targets, self.forecaster.pairs
+        first, log_active, found = targets.shape[1], self._log_active(slice(None), sources), []
+        targets = Scaler(*(values[:first] for values in scaler))(targets)
+        for weights in self.forecaster.retrievers:
+            of_source, of_target, of_products = np.split(weights, np.cumsum([sources.shape[1], first]))
+            by_node = sources @ of_source + log_active, targets @ of_target + self._log_appears[TARGET]
+            unscaled = of_products * scaler.scale[first : self.features.retrieving]
+            found.append(([each.astype(np.float32) for each in by_node], unscaled))
+        return found
 
 
 class ForecastScorer(Scorer):
