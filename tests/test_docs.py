@@ -33,15 +33,18 @@ def test_examples_run(hvgae, page):
 
 @pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the public data sets are not here")
 def test_the_worked_examples_run_on_the_real_files(hvgae):
-    for name in ("movielens", "northwind"):
+    for name, folder in (("movielens", "movielens"), ("northwind", "northwind"), ("retail", "online-retail")):
         Path(name).mkdir()
-        for file in (REAL_DATA / name).glob("*.csv"):
+        for file in (REAL_DATA / folder).glob("*.csv*"):
             shutil.copyfile(file, Path(name, file.name))
     printed = run_page(hvgae, "examples.md", training="--epochs 1")
-    films, viewers, products = (read_result(text) for text in printed if text.startswith("source,target"))
+    films, viewers, products, again = (read_result(text) for text in printed if text.startswith("source,target"))
     assert len(films) == 5 and films.target_name.str.contains(r"\(\d{4}\)").all()
     assert list(viewers.target_name) == ["Toy Story 4 (2019)"] * 3 and viewers.score.is_unique
     assert list(products.source_name) == ["Alfreds Futterkiste"] * 3
+    assert again.repeat.all() and again.why.str.match(r"bought \d+ times, last").all()
+    campaign = read_result(Path("campaign.csv").read_text("utf-8"))
+    assert campaign.source.nunique() == 500 and set(campaign.target) == {"85123A"}
 
 
 def run_page(hvgae, page, training=""):
@@ -63,6 +66,8 @@ def run_page(hvgae, page, training=""):
 def run_line(hvgae, line, training):
     if not line.startswith("hvgae "):
         return subprocess.run(line, shell=True, check=True, capture_output=True, text=True).stdout
+    if training and "--horizon" in line:
+        training += " --option windows=2"
     return hvgae(line.removeprefix("hvgae "), *(training.split() if line.startswith("hvgae train") else ())).stdout
 
 
