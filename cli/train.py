@@ -16,6 +16,7 @@ from hvgae_cli.settings import train_config
 
 FACTS = {
     "evidence": "Its kinds of evidence are: {evidence}.",
+    "evidence_left_out": "Left out, as they added nothing on the validation links: {evidence_left_out}.",
     "windows": "It learned from {windows} windows.",
     "best_epoch": "Epoch {best_epoch} of {epochs} did best on the validation links, and was kept.",
     "decoder": "The decoder is {decoder}.",

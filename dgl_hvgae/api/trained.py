@@ -60,8 +60,7 @@ class TrainedModel(Predictor):
         if options.pop("windows", None) is not None:
             raise InputError("Only a forecast has windows. Train with --horizon for a backtest.")
         classes = None if labels is None else self._score_labels(labels)  # first, so that a bad table fails at once
-        is_headline = options == {"baselines": False, "audit": False}
-        result = self.fitted.headline if is_headline else self.fitted.evaluate(**options)
+        result = self.fitted.evaluate(**options)
         if classes is None:
             return result
         return replace(result, labels=classes, verdict=[*result.verdict, *classes["verdict"]])

@@ -31,7 +31,10 @@ class LinearModel(NamedTuple):
             times_sparse(query, candidate.indptr, candidate.indices, candidate.data, rows)
             return rows
         if sp.issparse(query):
-            return query @ candidate.T
+            if candidate.flags.f_contiguous:
+                return query @ candidate.T
+            used = np.unique(query.indices)  # SciPy would copy the whole of `candidate` to turn it
+            return query[:, used] @ candidate.T[used]
         return (torch.from_numpy(query) @ torch.from_numpy(candidate).T).numpy()
 
 
