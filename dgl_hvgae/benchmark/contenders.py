@@ -19,6 +19,8 @@ UserModel = Callable[[Task, int], Scorer | Mapping[str, Any]]
 
 
 def fit_model(task: Task, config: TrainConfig) -> Model:
+    if config.horizon is not None:
+        raise InputError("A forecast cannot be benchmarked or tuned here. Train it, and judge it by its backtest.")
     return model_entry(config.model).load_fit()(task, config, Session())
 
 
