@@ -16,9 +16,11 @@ DENSE_DEGREE = 12
 # In a sparse graph answers lie many steps away. In a dense one all is near, and rules know better where to look.
 SPARSE, DENSE = Shape(nodes=640, seeds=160, layers=5), Shape(nodes=224, seeds=154, layers=3)
 TRAINING_NODES = 128  # what is learned on small subgraphs carries over to large ones, and costs far less
-QUERIES_PER_LINK, FEWEST_QUERIES, MOST_QUERIES = 16, 4000, 1_300_000  # over all networks
-# By the fewest links. One network would learn a small graph's links by heart, so several share the queries.
-NETWORKS = ((0, 4), (15_000, 2), (150_000, 1))
+# One network would learn a small graph's links by heart, so several train side by side.
+NETWORKS, MOST_SHARED_LINKS = 4, 150_000
+# For each network. Long paths take more practice, which a relation can give only if it has enough links.
+QUERIES_PER_LINK, QUERIES_PER_SPARSE_LINK, WELL_LINKED = 4, 8, 100
+FEWEST_QUERIES, MOST_QUERIES, MOST_SHARED_QUERIES = 1000, 1_300_000, 600_000
 
 
 class Plan(NamedTuple):
@@ -37,12 +39,13 @@ class Plan(NamedTuple):
         asked = {member for each in inputs.propagated for member in bundled.get(unnamed(each), [each])}
         relations = [relation for relation in data.links if relation in asked]
         edges, nodes = 2 * sum(map(len, data.links.values())), sum(int(data.is_warm(name).sum()) for name in data.nodes)
-        shape = DENSE if edges >= DENSE_DEGREE * nodes else SPARSE
+        is_dense = edges >= DENSE_DEGREE * nodes
+        shape = DENSE if is_dense else SPARSE
         shape = shape.resized(settings.subgraph_nodes or shape.nodes)._replace(layers=settings.layers or shape.layers)
         links = sum(len(data.links[relation]) for relation in relations)
-        networks = min(count for fewest, count in NETWORKS if links >= fewest)
-        queries = settings.queries or min(max(QUERIES_PER_LINK * links, FEWEST_QUERIES), MOST_QUERIES) // networks
-        return cls(relations, shape, queries, networks)
+        networks, most = (NETWORKS, MOST_SHARED_QUERIES) if links < MOST_SHARED_LINKS else (1, MOST_QUERIES)
+        per_link = QUERIES_PER_LINK if is_dense or links < WELL_LINKED * len(relations) else QUERIES_PER_SPARSE_LINK
+        return cls(relations, shape, settings.queries or min(max(per_link * links, FEWEST_QUERIES), most), networks)
 
 
 def reserved_folds(inputs: "FitInputs", relations: Collection[Relation]) -> Iterator[Fold]:
