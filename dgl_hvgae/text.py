@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 
 DATES = 1e8, 1e10  # times in this range are taken for seconds since 1970, from 1973 on
-SPELLED = -6e10, 2.5e11  # the seconds that have a year of up to four digits
+SPELLED = -62_135_596_800, 253_402_300_800  # the seconds of the years 1 to 9999
 
 
 def printable(text: str, keep: str = "") -> str:

@@ -149,7 +149,12 @@ def _problem(data: Dataset, relation: Relation, horizon: Horizon) -> str | None:
             f"Choose at most {horizon.rounded_down((span + grid.step()) / LEAST_WINDOWS)}."
         )
     if not grid.can_learn(1):
-        return f"'{label}' has no events in the windows of {horizon} before its last. Choose a longer horizon."
+        earlier = grid.moments[grid.moments <= grid.cutoff(1)][-1]
+        return (
+            f"'{label}' has no events in the windows of {horizon} before its last: it runs to "
+            f"{horizon.moment(grid.moments[-1])}, and is silent after {horizon.moment(earlier)}. "
+            "Check the times of the last rows, or choose a longer horizon."
+        )
     return None
 
 
@@ -160,7 +165,7 @@ def _unit_problem(times: Floats, label: str, horizon: Horizon) -> str | None:
     if not horizon.is_duration:
         return (
             f"The times of '{label}' are dates, such as {moment_text(typical)}, so the horizon needs a unit: "
-            f"{horizon}d for days, or s, min, h or w."
+            f"{horizon}d for days, {horizon}s for seconds, or min, h or w."
         )
     remedy = "Give the horizon as a plain number in the same unit."
     if EXCEL_SERIALS[0] <= np.median(times) <= typical <= EXCEL_SERIALS[1]:

@@ -8,11 +8,13 @@ from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.history import positive_events
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.horizon import Horizon
+from dgl_hvgae.horizon import DAY, HOUR, Horizon
 
 MOST_LEARNED = 40  # windows that one fit looks at
 LEAST_WINDOWS = 3  # a past, a window to learn from, and one to check on
 ROUNDING = 1e-9  # of a horizon; 0.3 - 0.1 must not come out before 0.2
+# The calendar's steps differ in length, by summer time and by the month. Each has its mean, and how far it can stray.
+CALENDAR_STEPS = ((365.25 / 12 * DAY, 4 * DAY), (DAY, HOUR))
 
 
 class WindowGrid(NamedTuple):
@@ -20,16 +22,22 @@ class WindowGrid(NamedTuple):
 
     moments: Floats  # ascending
     horizon: Horizon
+    stride: float  # the mean length of a window
+    slack: float  # how far a cut-off may move to meet a date
 
     @classmethod
     def of(cls, data: Dataset, relation: Relation, horizon: Horizon) -> "WindowGrid":
         times = positive_events(data.links[relation], relation).time
         assert times is not None
-        return cls(np.unique(times), horizon)
+        moments = np.unique(times)
+        return cls(moments, horizon, *_calendar_stride(moments, horizon))
 
     def cutoff(self, back: float) -> float:
         """The moment `back` horizons before the last event. An event at that very moment is part of the past."""
-        return float(self.moments[-1] - (back - ROUNDING * bool(back)) * self.horizon.length)
+        mean = self.moments[-1] - back * self.stride
+        shift = self.moments[np.searchsorted(self.moments[:-1], mean - self.slack)] - mean
+        shift *= abs(shift) <= self.slack
+        return float(self.moments[-1] - (back - ROUNDING * bool(back)) * self.stride + shift)
 
     def step(self, back: float = 0) -> float:
         """The shortest time between two events up to a cut-off: a day where times are dates alone."""
@@ -53,3 +61,14 @@ class WindowGrid(NamedTuple):
 
     def can_learn(self, back: int, most: int = MOST_LEARNED) -> bool:
         return any(map(self.has_events, self.learned(back, most)))
+
+
+def _calendar_stride(moments: Floats, horizon: Horizon) -> tuple[float, float]:
+    """Where the times are whole months or days, each window holds the same number of them: `30d` is then a month."""
+    for step, slack in CALENDAR_STEPS if horizon.is_duration else ():
+        stride = round(horizon.length / step) * step
+        if stride and abs(stride - horizon.length) <= slack and np.all(np.diff(moments) >= step - slack):
+            steps = (moments[-1] - moments) / step
+            if np.abs(steps - steps.round()).max() * step <= slack + 1:
+                return stride, slack + 1
+    return horizon.length, 0

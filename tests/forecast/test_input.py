@@ -7,6 +7,7 @@ import pytest
 import dgl_hvgae as hv
 from dgl_hvgae.api.forecast_data import forecast_data
 from dgl_hvgae.graph.strays import find_strays
+from dgl_hvgae.graph.timeline import WindowGrid
 from dgl_hvgae.horizon import Horizon
 from tests.forecast.shops import QUICK, edges, random_edges
 
@@ -47,6 +48,7 @@ def test_a_horizon_that_is_none_is_refused(given):
         (DAYS, "12h", "at least 1 day apart"),
         (np.arange(300), "30d", "plain numbers.*Give the horizon as a plain number"),
         (45_000 + np.arange(300), "30d", "date_format: excel"),
+        ([*range(20), *range(201, 205)] * 4, 4, "runs to 204, and is silent after 19"),
         ([2020, 2021] * 20, 1, "3 different times or more"),
     ],
 )
@@ -97,6 +99,11 @@ def test_stray_rows_are_named_and_change_no_forecast():
     assert model.predict().equals(hv.fit(clean, horizon="7d", **QUICK).predict())
 
 
+def test_the_first_and_last_dates_there_are_get_named_as_dates():
+    note = prepared(random_edges([*DAYS.astype(str), "0001-01-01", "9999-12-31"]), "7d").notes[-1]
+    assert "at 0001-01-01; " in note and note.endswith("at 9999-12-31.")
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_honest_times_are_not_stray(seed):
     rng = np.random.default_rng(seed)
@@ -106,6 +113,41 @@ def test_honest_times_are_not_stray(seed):
         assert not find_strays(times, 30).any()
     blanks = np.append(np.zeros(150), 19_000 + growing)
     assert np.array_equal(find_strays(blanks, 30), blanks == 0)
+
+
+@pytest.mark.parametrize(
+    ("honest", "strays"),
+    [
+        (np.arange(120).repeat(5), [27_000] * 90),
+        (np.arange(120).repeat(5), [-19_000] * 900 + [-45_000] * 200),
+        (np.arange(0, 120, 20), [-19_000, 27_000]),
+        (np.arange(120).repeat(5), [160]),
+    ],
+    ids=["many placeholders", "mostly blanks", "a small relation", "alone in the last window"],
+)
+def test_strays_are_found_whatever_their_share(honest, strays):
+    times = 19_000.0 + np.append(honest, strays)
+    assert np.array_equal(find_strays(times, 30), np.arange(len(times)) >= len(honest))
+
+
+@pytest.mark.parametrize(
+    ("dates", "horizon", "each"),
+    [
+        *((pd.date_range(end=f"2023-{month}-01", periods=40, freq="MS"), "30d", 1) for month in (3, 5, 8)),
+        (pd.date_range(end="2024-02-29", periods=40, freq="ME"), "31d", 1),
+        (pd.date_range(end="2023-04-01", periods=40, freq="MS"), "90d", 3),
+        (pd.date_range(end="2024-01-01", periods=40, freq="YS"), "365d", 1),
+        (pd.date_range(end="2024-04-03", periods=40, tz="Europe/Berlin"), "1d", 1),
+        (pd.date_range(end="2024-04-20", periods=90, tz="Europe/Berlin"), "7d", 7),
+        (pd.date_range(end="2024-11-20", periods=90, tz="America/New_York"), "7d", 7),
+        (pd.date_range(end="2024-04-20", periods=400), "30d", 30),
+    ],
+)
+def test_windows_hold_the_same_number_of_days_or_months(dates, horizon, each):
+    data = prepared(random_edges([date.isoformat() for date in dates]), horizon)
+    grid = WindowGrid.of(data, *data.default_targets, Horizon.parse(horizon))
+    ends = np.searchsorted(grid.moments, [grid.cutoff(back) for back in range(12)], "right")
+    assert list(ends) == [len(dates) - back * each for back in range(12)]
 
 
 def test_only_dated_relations_are_forecast_and_undated_ones_cannot_tell_the_future():
