@@ -30,7 +30,7 @@ class LinearModel(NamedTuple):
             rows = np.empty((len(nodes), candidate.shape[0]), np.float32)
             times_sparse(query, candidate.indptr, candidate.indices, candidate.data, rows)
             return rows
-        if sp.issparse(query):
+        if not isinstance(query, np.ndarray):
             if candidate.flags.f_contiguous:
                 return query @ candidate.T
             used = np.unique(query.indices)  # SciPy would copy the whole of `candidate` to turn it
