@@ -29,9 +29,12 @@ class Matches(NamedTuple):
     nodes: Ints  # (Q, MOST_MATCHES), padded with -1
     measures: Floats  # (Q, MOST_MATCHES, MEASURES): square roots of confidences, and of their sums of squares
 
+    def strengths(self) -> Floats:
+        """(Q, MOST_MATCHES): the sum of the best confidences and the votes."""
+        return np.square(self.measures[..., list(kernels.STRENGTH)]).sum(-1)
+
     def strongest(self, count: int) -> Ints:
-        strength = np.square(self.measures[..., list(kernels.STRENGTH)]).sum(-1)
-        return np.take_along_axis(self.nodes, np.argsort(-strength, axis=1, kind="stable")[:, :count], 1)
+        return np.take_along_axis(self.nodes, np.argsort(-self.strengths(), axis=1, kind="stable")[:, :count], 1)
 
 
 def match_rules(graph: Adjacency, rules: PathRules, nodes: Ints, kinds: Ints) -> Matches:

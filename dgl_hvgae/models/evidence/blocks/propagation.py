@@ -34,6 +34,7 @@ from dgl_hvgae.storage.codec import State
 
 FLOOR = -14.0  # the log-probability of a candidate outside the subgraph
 BATCHES_AT_ONCE = 8
+TELLING_MATCH = 0.3  # a weaker rule is a poorer reason than being near
 SECONDS_PER_NODE_LAYER = 2e-7
 COLUMNS = ("log-probability", "probability", "is reached", "gap to the best", "log-probability of none")
 
@@ -116,9 +117,8 @@ class PropagationEvidence(ShortlistEvidence):
             matches = match_rules(graph.adjacency, self.rules, nodes[part], kinds[part])
             subgraphs = self._subgraphs(nodes[part], kinds[part], matches)
             places = (subgraphs.members == wanted[part, None]).argmax(axis=1)
-            strengths = edge_strengths(
-                self.networks, subgraphs, places, (matches.nodes == wanted[part, None]).any(axis=1)
-            )
+            is_matched = ((matches.nodes == wanted[part, None]) * matches.strengths()).max(axis=1) > TELLING_MATCH
+            strengths = edge_strengths(self.networks, subgraphs, places, is_matched)
             for row, place in enumerate(places.tolist()):
                 routes = strongest_routes(
                     subgraphs, strengths, row, place, count * (place > 0), self.shape.layers, is_allowed
