@@ -16,6 +16,7 @@ from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.config import with_options
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.candidates import can_be_missing
 from dgl_hvgae.graph.schema import Relation, RelationLike, relation_labels
 
 if TYPE_CHECKING:
@@ -208,7 +209,7 @@ class Predictor(ScoredGraph):
         if paths < 1:
             raise InputError(f"paths must be 1 or more; got {paths}.")
         pair = node_rows(self.data, found.source_type, [source]), node_rows(self.data, found.target_type, [target])
-        if found.within_type and pair[0] == pair[1]:
+        if not can_be_missing(found, self.data.links[found], *pair)[0]:
             raise InputError(f"A node is never suggested for itself; got {str(source)!r} at both ends.")
         return found, pair
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -37,6 +38,7 @@ class Links:
     given_part: Ints | None = None  # (E,) int8 `Part`, where the source brings its own split
     negatives: "Links | None" = None  # the pairs that are known to be no link
     events: Events | None = None  # the dated rows behind links and negatives; None where each pair has just one
+    reflexive: bool | None = None  # `is_reflexive` of the relation that these are a part of
 
     def __len__(self) -> int:
         return len(self.source)
@@ -44,9 +46,11 @@ class Links:
     def ends(self) -> tuple[Ints, Ints]:
         return self.source, self.target
 
-    @property
+    @cached_property
     def is_reflexive(self) -> bool:
-        """Whether most links are self loops, as where a college is its own campus."""
+        """Whether most links are self loops, as where a college is its own campus. A part follows the whole."""
+        if self.reflexive is not None:
+            return self.reflexive
         loops = int(np.count_nonzero(self.source == self.target))
         return loops >= FEWEST_LOOPS and 2 * loops > len(self)
 
@@ -62,7 +66,7 @@ class Links:
         """The links under a mask, or at ascending positions, with no negatives and no events."""
         columns = {name: getattr(self, name) for name in ("source", "target", "weight", "time", "given_part")}
         kept = {name: column[chosen] for name, column in columns.items() if column is not None}
-        return Links(directed=self.directed, **kept)
+        return Links(directed=self.directed, reflexive=self.is_reflexive, **kept)
 
     def keeping(self, kept: Mask | None = None, kept_negatives: Mask | None = None) -> "Links":
         """The relation as if the rows of the other links and negatives had never been given. None keeps all."""
@@ -82,7 +86,9 @@ class Links:
             negatives = None if self.negatives is None else self.negatives.before(moment)
             return replace(self.select(self.time < moment), negatives=negatives)
         assert self.events.time is not None
-        return _links_of(self.events.select(self.events.time < moment), self.directed)
+        return replace(
+            _links_of(self.events.select(self.events.time < moment), self.directed), reflexive=self.is_reflexive
+        )
 
     def since(self, moment: float, without_loops: bool) -> "Links":
         """The links and known negatives whose first row is dated `moment` or later, with no events."""
@@ -193,5 +199,7 @@ def _links_of(events: Events, directed: bool) -> Links:
     weight = None if events.weight is None else balance.astype(np.float32)
     links, is_negative = Links(source, target, directed, weight, time, part), balance <= 0
     if is_negative.any():
-        links = replace(links.select(~is_negative), negatives=replace(links.select(is_negative), weight=None))
+        links = replace(
+            links.select(~is_negative), reflexive=None, negatives=replace(links.select(is_negative), weight=None)
+        )
     return replace(links, events=events) if time is not None and len(events) > len(source) else links

@@ -188,6 +188,8 @@ def _paths(graph: Adjacency, rules: PathRules, tally: Tally, node: int, kind: in
                 first, last = at, at + 1
                 if seconds[rule] < len(inverse):
                     first, last = edges_of(starts, group_kinds, edges, neighbours[at], seconds[rule])
+                if last - first > WORK // 2:  # so many ends tell nothing apart, and would use up the other rules' work
+                    last = first
                 work += 2 + last - first
                 if work > WORK // 2:
                     break

@@ -6,7 +6,7 @@ import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.multigraph import Adjacency
-from dgl_hvgae.kernels.adjacency import keep_best
+from dgl_hvgae.kernels.adjacency import keep_best, search
 from dgl_hvgae.kernels.backend import kernel, tight_kernel
 from dgl_hvgae.kernels.vectors import add_to, put, row, zeros
 
@@ -97,18 +97,23 @@ def induce_edges(
 ) -> int:
     """List the edges among each row of `members` by receiver, and return how many there are.
 
-    A receiver keeps its edges from the asking node, one of each kind, and about `fan_in` others. `counts` (Q, M) gets
-    each receiver's number. `senders` and `kinds` need room for SLACK · fan_in · Q · (M + SOURCE_SHARES).
+    A receiver keeps its edges from the asking node, one of each kind, and about `fan_in` others, up to SLACK times
+    as many. `counts` (Q, M) gets each receiver's number.
+    `senders` and `kinds` need room for SLACK · fan_in · Q · (M + SOURCE_SHARES).
     """
-    _, _, _, node_edges, neighbours, edge_kinds, _, inverse = graph
-    found, filled = np.empty(MOST_SCANNED + 1, np.int64), 0
+    starts, _, edges, node_edges, neighbours, edge_kinds, _, inverse = graph
+    found, filled = np.empty(MOST_SCANNED + len(inverse) + 1, np.int64), 0
     for query in range(len(members)):
         nodes = members[query][members[query] >= 0]
         for at, node in enumerate(nodes):
             place[node] = at + 1
         for at, node in enumerate(nodes):
             count, first, last = 0, node_edges[node], node_edges[node + 1]
-            for edge in range(np.uint64(first), np.uint64(last), np.uint64(1 + (last - first) // MOST_SCANNED)):
+            skip = 1 + (last - first) // MOST_SCANNED
+            for group in range(starts[node], starts[node + 1] if skip > 1 else 0):  # a sample may miss the asking node
+                found[count] = search(neighbours, edges[group], edges[group + 1], nodes[0])
+                count += found[count] >= 0 and (found[count] - first) % skip > 0
+            for edge in range(np.uint64(first), np.uint64(last), np.uint64(skip)):
                 found[np.uint64(count)] = edge
                 count += place[np.uint32(neighbours[edge])] > 0
             share = fan_in * (SOURCE_SHARES if at == 0 else 1)

@@ -48,6 +48,15 @@ def test_a_run_that_is_saved_again_answers_alike(run, tmp_path):
     assert hv.load_model(tmp_path / "run").predict().equals(model.predict())
 
 
+@pytest.mark.parametrize("name", ["forward", "reverse"])
+def test_a_knowledge_graphs_run_answers_as_it_did(name):
+    run = STORED.with_name("format3") / "knowledge-graph"
+    expected = read_result((run / f"{name}.csv").read_text())
+    found = hv.load_model(run).predict("has uncle", 1, reverse=name == "reverse")
+    np.testing.assert_allclose(found.score, expected.score, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(found.probability, expected.probability, rtol=1e-2, atol=1e-3)
+
+
 def test_the_dataset_of_format_2_opens_with_its_events():
     data = hv.load_dataset(STORED.with_name("format2") / "dataset")
     links = data.links[data.relation("rates")]

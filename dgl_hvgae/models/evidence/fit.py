@@ -42,9 +42,10 @@ def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
     coders = fit_coders(data) if settings.attributes else {}
     _check_memory(data, kinds, coders, settings)
     from_query = _from_query(task)
-    task = replace(
-        task, copies=tuple(copy for copy in task.copies if copy.target not in from_query or _is_whole(data, copy))
-    )
+    gapped = [
+        {copy.target, copy.other} for copy in task.copies if copy.target in from_query and not _is_whole(data, copy)
+    ]
+    task = replace(task, copies=tuple(copy for copy in task.copies if {copy.target, copy.other} not in gapped))
     inputs = FitInputs(task, EvidenceGraph(data, Attributes(data, coders)), settings, config, session, from_query)
     blocks = {name: kind.fit(inputs) for name, kind in kinds.items()}
     rerankers = fit_rerankers(inputs, blocks, _families(task, from_query))

@@ -172,10 +172,27 @@ def test_a_node_is_its_own_candidate_only_where_most_links_are_loops():
     triples = family_triples(40)
     children = triples[triples.relation == "speaks"]["head"]
     loops = pd.DataFrame({"head": children, "relation": "is heir", "tail": children})
-    given = pd.concat([triples, loops[10:], loops[:2].assign(relation="parent")])
+    given = pd.concat([triples, loops[10:21], loops[:2].assign(relation="parent")])
     model = hv.fit(given, options=QUICK | {"queries": 400})
     assert found_first(model, loops[:10], "is heir") == found_first(model, loops[:10], "is heir", reverse=True) == 1
+    assert model.data.training.links[model.relation("is heir")].is_reflexive  # though it keeps under ten loops
+    assert model.explain("is heir", children.iloc[0], children.iloc[0]).score > 0
     assert model.predict("parent", 500, sources=children).query("source == target").empty
+
+
+def test_the_gaps_of_an_inverse_relation_come_first():
+    triples = family_triples(60)
+    inverse = triples[triples.relation == "parent"].rename(columns={"head": "tail", "tail": "head"})
+    inverse = inverse.assign(relation="child of")
+    gaps = inverse.sample(frac=0.12, random_state=0)
+    model = hv.fit(pd.concat([triples, inverse.drop(gaps.index)]), options=QUICK | {"queries": 400})
+    assert found_first(model, gaps, "child of") > 0.9
+
+
+def test_a_graph_too_large_for_the_linear_models_is_refused(families, monkeypatch):
+    monkeypatch.setattr("dgl_hvgae.models.evidence.blocks.linear.MOST_NEWER_NODES", 100)
+    with pytest.raises(hv.HvgaeError, match="linear=false"):
+        families[0].with_data(family_triples(30, prefix="new ")).predict("parent")
 
 
 def test_propagation_can_be_asked_for_on_a_graph_of_several_types():

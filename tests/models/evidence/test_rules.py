@@ -9,7 +9,7 @@ from dgl_hvgae.graph.multigraph import Multigraph
 from dgl_hvgae.kernels import rules as kernels
 from dgl_hvgae.kernels.adjacency import keep_best
 from dgl_hvgae.models.evidence.propagation.subgraphs import Neighbourhoods, Shape, Subgraphs
-from dgl_hvgae.models.evidence.rules import count_path_rules, match_rules
+from dgl_hvgae.models.evidence.rules import count_path_rules, joined_rules, match_rules
 from tests.graphs import dataset, random_pairs
 
 
@@ -97,6 +97,15 @@ def test_a_subgraph_has_the_edges_among_its_members_and_no_others(seed):
         assert subgraphs.is_excluded[node, 1:].tolist() == [
             each >= 14 or each in linked[node, 0] for each in chosen[1:]
         ]
+
+
+def test_a_hub_whose_edges_are_sampled_keeps_the_edge_from_the_asking_node():
+    whole = Multigraph(dataset({"n": 25_001}, {("n", "r", "n"): (np.arange(1, 25_001), np.zeros(25_000))}))
+    graph, nodes, kinds = whole.adjacency, np.arange(1, 5), np.full(4, 0)
+    near = Neighbourhoods.around(
+        graph, Shape(2, 0, 1), nodes, kinds, match_rules(graph, joined_rules([]), nodes, kinds)
+    )
+    assert Subgraphs.of(graph, whole.answer_spans, near).edges.senders.tolist() == [1, 0] * 4
 
 
 def test_the_best_are_kept_in_order_whatever_the_ties():

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+import numpy as np
 import scipy.sparse as sp
 
+from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import BUNDLE, Step, bundles, steps_leaving, unnamed
@@ -24,6 +26,7 @@ from dgl_hvgae.models.linear import LinearModel, ease, ease_penalty, is_wide, ke
 
 ALWAYS_SOLVED = 2500  # nodes on the smaller end
 SOLVED_IF_DENSE = 8000
+MOST_NEWER_NODES = 20_000  # of a knowledge graph that was small enough in training
 DENSE_DEGREE = 8  # below this mean degree, short walks already see what a linear model would
 FILTERED_DEGREE = 4  # the same for a filter, which sees further
 MOST_FILTERED = 6_000_000  # of `filter_size`
@@ -42,10 +45,10 @@ class LinearBlock(Block):
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
         data, relation = inputs.fit.task.data, inputs.relation
-        if inputs.from_query:
-            is_small = data.shape(relation)[0] <= SOLVED_IF_DENSE
-            return {"models": list(FROM_QUERY), "steps": inputs.steps} if is_small else None
         bundle, solver = bundles(data.links).get(unnamed(relation), ()), solver_for(data, relation)
+        if inputs.from_query:
+            is_small = max(data.shape(relation)[0], 2 * len(bundle)) <= SOLVED_IF_DENSE
+            return {"models": list(FROM_QUERY), "steps": inputs.steps} if is_small else None
         return linear_spec(solver, 0 < len(bundle) <= SOLVED_IF_DENSE // 2, inputs.steps)
 
     def columns(self, spec: Spec) -> list[Column]:
@@ -66,6 +69,11 @@ class LinearBlock(Block):
         return 1.0
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
+        if tuple(spec["models"]) == FROM_QUERY and (nodes := graph.data.shape(relation)[0]) > MOST_NEWER_NODES:
+            raise InputError(
+                f"This model solves a matrix of nodes by nodes, so it takes at most {MOST_NEWER_NODES:,}; "
+                f"got {nodes:,}. Train on the larger graph, or with --option linear=false."
+            )
         return LinearEvidence(graph, relation, spec["models"], list(map(Step.from_json, spec["steps"])))
 
 
@@ -104,7 +112,11 @@ class LinearEvidence(RowEvidence):
         models = self._models
         if reverse and tuple(self.names) == FROM_QUERY:
             models = [models[1], models[0], *models[2:]]
-        return (model.rows(nodes, reverse) for model in models)
+        for model in models:
+            rows = model.rows(nodes, reverse)
+            if self.relation.within_type:  # a loop can be a candidate, and the diagonal says nothing about it
+                rows[np.arange(len(nodes)), nodes] = 0
+            yield rows
 
     @cached_property
     def _models(self) -> list[LinearModel | SparseScores]:

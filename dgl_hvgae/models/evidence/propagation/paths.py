@@ -33,8 +33,8 @@ def _influences(networks: Sequence[nn.Module], subgraphs: Subgraphs, places: Int
 def edge_strengths(networks: Sequence[nn.Module], subgraphs: Subgraphs, places: Ints, is_matched: Mask) -> Floats:
     """How much each edge carries of the score of its subgraph's `places`; 0 where that is too little to be a reason.
 
-    A node that no strong rule `is_matched` owes its score also to being near, so there every edge counts a little, and a hub's
-    least.
+    A node that no strong rule `is_matched` owes its score also to being near, so there every edge counts a little, and
+    a hub's least.
     """
     edges, influence = subgraphs.edges, _influences(networks, subgraphs, places)
     row = np.repeat(np.arange(len(places)), np.diff(edges.indptr[edges.starts]))
