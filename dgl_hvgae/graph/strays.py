@@ -10,6 +10,13 @@ MOST_STRAYS = 0.1  # the share at either end that can be stray: of the rows, or 
 # A silence sets rows apart if it is this many times the longest among the other rows, and longer than a horizon.
 LEAST_SILENCES = 3
 MOST_OF_EXPECTED = 0.02  # of the rows that would have filled the silence at the usual rate
+TIMES_SAMPLED = 10_000
+
+
+def bulk(times: Floats) -> Floats:
+    """An even sample of the times without its strays, by which to judge their unit."""
+    some = times[:: len(times) // TIMES_SAMPLED + 1]
+    return some[~find_strays(some, 0)] if len(some) else some
 
 
 def find_strays(times: Floats, horizon: float) -> Mask:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.graph.strays import bulk
 from dgl_hvgae.readers.table import TEXT, as_mask
 
 DAY = 86_400.0
@@ -16,7 +17,7 @@ YEAR = 365.25 * DAY
 EPOCH = date(1970, 1, 1)
 EXCEL_EPOCH = date(1899, 12, 30)
 FIRST_SHORT_YEAR = 1950  # as in Windows, a year of two digits lies from 1950 to 2049
-# Numbers are taken for dates only if all of them would then lie in these years.
+# Numbers are taken for dates only if the bulk of them would then lie in these years.
 LIKELY_SECONDS = (10 * YEAR, 130 * YEAR)
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -99,38 +100,55 @@ def is_likely(seconds: Floats) -> bool:
 
 
 def number_seconds(numbers: Floats) -> Floats | None:
-    """Numbers that can only be dates: 20240131, 20240131090500, 12.2023, or thousandths of seconds since 1970."""
+    """Numbers that can only be dates: 20240131, 20240131090500, 12.2023, or thousandths of seconds since 1970.
+
+    Their bulk decides. A placeholder far from it, such as 0 or 99991231, becomes a date that is as far from the rest.
+    """
     known = ~np.isnan(numbers)
     values = numbers[known]
-    if not len(values):
+    if not len(values) or (seconds := _in_unit_of(bulk(values), values)) is None or np.isnan(seconds).any():
         return None
-    low, high = values.min(), values.max()
-    seconds = None
-    if low >= 1900e4 and high < 2100e4:
-        seconds = _packed_days(values)
-    elif padding := next((scale for scale in (1, 100) if 1900e10 <= low * scale <= high * scale < 2100e10), None):
-        days, clock = np.divmod(values * padding, 1e6)
-        hour, minute, second = clock // 1e4, clock // 100 % 100, clock % 100
-        is_clock = (hour < 24) & (minute < 60) & (second < 61)
-        seconds = _packed_days(days) + np.where(is_clock, (hour * 60 + minute) * 60 + second, np.nan)
-    elif low >= 1 and high < 13:
-        years = np.round(values % 1 * 1e4, 6)
-        if 1900 <= years.min() and years.max() < 2100 and (years % 100).any():  # noqa: SIM300
-            seconds = _packed_days(years * 1e4 + values // 1 * 100 + 1) + np.where(years % 1, np.nan, 0)
-    elif scale := next((scale for scale in (1e3, 1e6, 1e9) if is_likely(np.array([low, high]) / scale)), None):
-        seconds = values / scale
-    if seconds is None or np.isnan(seconds).any():
+    # These are no placeholders: one column may hold milliseconds for this relation and seconds for another.
+    if np.any((LIKELY_SECONDS[0] <= values) & (values <= LIKELY_SECONDS[1])):
         return None
     result = numbers.copy()
     result[known] = seconds
     return result
 
 
+def _in_unit_of(usual: Floats, values: Floats) -> Floats | None:
+    """The `values` in seconds, if the `usual` ones among them have the size of dates."""
+    low, high = usual.min(), usual.max()
+    if low >= 1900e4 and high < 2100e4:
+        return _with_placeholders(_packed_days(values), values / 1e4)
+    if padding := next((scale for scale in (1, 100) if 1900e10 <= low * scale <= high * scale < 2100e10), None):
+        days, clock = np.divmod(values * padding, 1e6)
+        hour, minute, second = clock // 1e4, clock // 100 % 100, clock % 100
+        is_clock = (hour < 24) & (minute < 60) & (second < 61)
+        seconds = _packed_days(days) + np.where(is_clock, (hour * 60 + minute) * 60 + second, np.nan)
+        return _with_placeholders(seconds, days / 1e4)
+    if low >= 0 and high < 13:
+        years = np.round(values % 1 * 1e4, 6)
+        if 1900 <= (most := bulk(years)).min() and most.max() < 2100 and (most % 100).any():  # noqa: SIM300
+            seconds = _packed_days(years * 1e4 + values // 1 * 100 + 1) + np.where(years % 1, np.nan, 0)
+            return _with_placeholders(seconds, years)
+    scale = next((scale for scale in (1e3, 1e6, 1e9) if is_likely(np.array([low, high]) / scale)), None)
+    return None if scale is None else values / scale
+
+
+def _with_placeholders(seconds: Floats, years: Floats) -> Floats:
+    """A number in a far year that names no day, such as 0 or 99999999, becomes the calendar's first or last."""
+    is_unread = np.isnan(seconds)
+    seconds[is_unread & (years < 1900)] = _seconds_of(1, 1, 1)
+    seconds[is_unread & (years >= 2100)] = _seconds_of(9999, 12, 31)
+    return seconds
+
+
 def _packed_days(numbers: Floats) -> Floats:
     """Numbers like 20240131."""
     if (numbers % 1).any():
         return np.full(len(numbers), np.nan)
-    encoded = pa.array(numbers.astype(np.int64)).dictionary_encode()
+    encoded = pa.array(numbers.clip(0, 1e8).astype(np.int64)).dictionary_encode()
     days = [_seconds_of(n // 10_000, n // 100 % 100, n % 100) for n in encoded.dictionary.to_pylist()]
     return np.array(days)[encoded.indices.to_numpy()]
 

@@ -9,6 +9,7 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.strays import bulk
 from dgl_hvgae.readers.dates import number_seconds
 from dgl_hvgae.readers.edge_rows import EdgeRows
 
@@ -20,7 +21,11 @@ Pieces = Mapping[Relation, list[EdgeRows]]
 
 
 def time_unit(times: Floats) -> str | None:
-    """The unit that the size of the times shows. None if all are 0, which comes first in any unit."""
+    """The unit that the size of the times shows, strays aside. None if all are 0, which comes first in any unit."""
+    return _unit_by_size(bulk(times)) or _unit_by_size(times)
+
+
+def _unit_by_size(times: Floats) -> str | None:
     largest = np.abs(times).max(initial=0)
     if SECOND_RANGE[0] <= largest <= SECOND_RANGE[1]:
         return SECONDS
@@ -56,5 +61,5 @@ def _in_seconds(relation: Relation, rows: EdgeRows, unit: str | None, notes: lis
         )
     notes.append(f"{relation}: read its times as the ends of those years, to compare them with the other dates.")
     # A year's last second, so that nothing is taken as known before it happened.
-    next_years = (rows.time.astype(int) - 1969).astype("datetime64[Y]")
+    next_years = (rows.time.clip(1, 9999).astype(int) - 1969).astype("datetime64[Y]")
     return replace(rows, time=next_years.astype("datetime64[s]").astype(float) - 1)
