@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -46,6 +47,8 @@ class ForecastPredictor(Predictor):
     scorer: "ForecastScorer"
 
     def __init__(self, model: "ForecastModel", data: Dataset, failures: Mapping[Relation, Sequence[str]]) -> None:
+        if notes := [note for note in dict.fromkeys(model.notes) if note not in data.notes]:
+            data = replace(data, notes=(*data.notes, *notes))
         self.model, self.data, self.failures = model, data, failures
 
     @property

@@ -4,10 +4,10 @@ import pytest
 
 from dgl_hvgae.config import SplitConfig
 from dgl_hvgae.evaluation.audit import find_leaks
-from dgl_hvgae.evaluation.audit.hindsight import find_later_attributes
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.split import split_dataset
+from dgl_hvgae.models.forecast.hindsight import find_later_attributes
 from dgl_hvgae.readers import read_source
 from dgl_hvgae.scoring.queries import HeldOut
 from tests.graphs import FOLLOWS, LIKES, dataset, planted

@@ -71,5 +71,7 @@ def test_the_audit_names_an_attribute_from_the_future(tmp_path):
         "edges: [{table: sales.csv, relation: bought, time: time, source: {type: customer, column: source},"
         " target: {type: product, column: target}}]"
     )
-    backtest = hv.fit(tmp_path, horizon="14d", **QUICK).evaluate(windows=1, baselines=False)
-    assert "Leak: The attribute 'last_sale' of 'customer'" in str(backtest)
+    with pytest.warns(hv.HvgaeWarning, match="Left out the attribute 'last_sale'"):
+        model = hv.fit(tmp_path, horizon="14d", **QUICK)
+    backtest = model.evaluate(windows=1, baselines=False)
+    assert "Leak removed: Left out the attribute 'last_sale' of 'customer'" in str(backtest)

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.evaluation.audit.hindsight import LaterAttribute, find_later_attributes
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.forecast.hindsight import find_later_attributes
+from dgl_hvgae.models.forecast.later_attributes import LaterAttribute
 from dgl_hvgae.scoring.queries import Queries
 
 FEWEST_CASES = 5  # fewer may be chance

@@ -18,6 +18,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.models.forecast.baselines import BASELINES
 from dgl_hvgae.models.forecast.fit import RollingFit
+from dgl_hvgae.models.forecast.hindsight import later_attributes_of_ends
 from dgl_hvgae.models.forecast.occasions import SOURCE
 from dgl_hvgae.models.forecast.scorer import Forecast
 from dgl_hvgae.models.forecast.windows import Window
@@ -169,14 +170,14 @@ def _verdict(label: str, group: str, windows: Sequence[Mapping[str, Figures]]) -
 
 
 def _leaks(fit: RollingFit, count: int) -> Iterator[dict[str, Any]]:
-    """Attributes that tell of the tested windows, from the rows of any dated relation."""
-    from dgl_hvgae.evaluation.audit.hindsight import find_later_attributes
-
+    """Attributes that tell of the tested windows. One counts as removed if the fit of every window left it out."""
     if "attributes" not in fit.settings.blocks:
         return
     cutoff, label = np.nextafter(fit.grid.cutoff(count), np.inf), relation_labels(fit.data.links)[fit.relation]
-    for relation in fit.data.links:
-        is_near = {*relation.ends()} & {*fit.relation.ends()}
-        for found in find_later_attributes(fit.data, relation, cutoff) if is_near else ():
-            if found.node_type in fit.relation.ends():
-                yield {"check": "later attribute", "relation": label, "removed": False, "message": found.message}
+    by_fit = [{each.key: each for each in fit.left_out[back]} for back in range(count, 0, -1)]
+    named = {key: each for left_out in by_fit for key, each in left_out.items()}
+    named |= {each.key: each for each in later_attributes_of_ends(fit.data, fit.relation, cutoff)}
+    for key, found in named.items():
+        removed = all(key in left_out for left_out in by_fit)
+        message = found.note if removed else found.message
+        yield {"check": "later attribute", "relation": label, "removed": removed, "message": message}

@@ -1,11 +1,13 @@
 """Training on rolling windows, each of which sees only its own past."""
 
+import warnings
+
 import numpy as np
 import torch
 from tqdm import tqdm
 
 from dgl_hvgae.config import TrainConfig
-from dgl_hvgae.errors import InputError, TrainingError
+from dgl_hvgae.errors import HvgaeWarning, InputError, TrainingError
 from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
@@ -13,6 +15,8 @@ from dgl_hvgae.graph.timeline import MOST_LEARNED, WindowGrid
 from dgl_hvgae.horizon import WEEK, Horizon
 from dgl_hvgae.models.forecast.examples import Examples, Lists, draw_examples
 from dgl_hvgae.models.forecast.forecaster import Forecaster, Scaler, activity_terms, calibration_terms
+from dgl_hvgae.models.forecast.hindsight import later_attributes_of_ends
+from dgl_hvgae.models.forecast.later_attributes import LaterAttribute, without_attributes
 from dgl_hvgae.models.forecast.regression import logistic_regression, ridge_regression
 from dgl_hvgae.models.forecast.reranker import Reranker, fit_reranker
 from dgl_hvgae.models.forecast.settings import ForecastSettings
@@ -37,11 +41,13 @@ class RollingFit:
     ) -> None:
         self.data, self.relation, self.settings, self.seed = data, relation, settings, seed
         self.grid = WindowGrid.of(data, relation, horizon)
+        self.left_out: dict[int, tuple[LaterAttribute, ...]] = {}  # by each fit so far, under its `back`
+        self._read, self._unread = data, set[tuple[str, str]]()
         self._examples: dict[float, Examples] = {}
 
     def window(self, back: float) -> Window:
-        """The window that begins `back` horizons before the last event."""
-        return Window(self.data, self.relation, self.grid, back, self.settings.blocks)
+        """The window that begins `back` horizons before the last event, with the attributes of the latest fit."""
+        return Window(self._read, self.relation, self.grid, back, self.settings.blocks)
 
     def examples(self, back: float, window: Window | None = None) -> Examples:
         """A caller that has the `window` at hand saves its features from being worked out twice."""
@@ -54,6 +60,7 @@ class RollingFit:
         """What could have been fitted `back` horizons before the last event. With 0, it learns from all windows."""
         if not self.grid.can_learn(back, self.settings.windows or MOST_LEARNED):
             raise InputError(f"The last windows of '{self.relation}' have no events. Raise the option windows.")
+        self._leave_out_later_attributes(back)
         horizon = self.grid.horizon
         least = WINDOWS_WITHIN_A_WEEK if horizon.is_duration and horizon.length < WEEK else WINDOWS
         windows: dict[float, Examples] = {}
@@ -65,7 +72,21 @@ class RollingFit:
         session.facts["windows"] = len(windows)
         ages = np.array(list(windows)) - back - 1
         rng = seeded(self.seed, "forecaster", self.relation)
-        return _fit(list(windows.values()), ages / (ages.max() + 1), self.settings, rng, session)
+        forecaster = _fit(list(windows.values()), ages / (ages.max() + 1), self.settings, rng, session)
+        return forecaster._replace(left_out=self.left_out[back])
+
+    def _leave_out_later_attributes(self, back: int) -> None:
+        """By the rows up to the fit's own cut-off: those of its later windows, set against the ones before."""
+        found = []
+        if "attributes" in self.settings.blocks:
+            learned = self.grid.learned(back, WINDOWS)
+            middle = float(np.nextafter(self.grid.cutoff(learned[len(learned) // 2]), np.inf))
+            found = later_attributes_of_ends(self.data, self.relation, middle, self.grid.cutoff(back))
+        self.left_out[back] = tuple(found)
+        if (unread := {each.key for each in found}) != self._unread:
+            self._read, self._unread, self._examples = without_attributes(self.data, found), unread, {}
+        for each in found if back == 0 else ():
+            warnings.warn(each.note, HvgaeWarning, stacklevel=2)
 
     def _backs(self, back: int) -> list[float]:
         """The windows that end by a cut-off, latest first. Where they are few, others lie halfway between them."""

@@ -1,5 +1,6 @@
 """What is fitted for one relation: P(event) = P(source is active) × P(event | active)."""
 
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from scipy.special import log_expit
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.models.forecast.later_attributes import LaterAttribute
 from dgl_hvgae.models.forecast.reranker import Reranker
 from dgl_hvgae.storage.codec import State
 
@@ -49,6 +51,7 @@ class Forecaster(NamedTuple):
     # The weights of the source columns, then of the pair columns that retrieve. The second row is for sources with no
     # events, whose empty walks would mislead the first.
     retrievers: Floats
+    left_out: tuple[LaterAttribute, ...] = ()  # the columns were worked out without these
 
     def log_active(self, sources: Floats) -> Floats:
         """(sources,) log P(the source has any event in the horizon)."""
@@ -63,11 +66,15 @@ class Forecaster(NamedTuple):
         return log_expit(calibration_terms(log_odds, self.knots) @ slopes + level[row])
 
     def state(self) -> State:
-        arrays = {name: getattr(self, name) for name in self._fields[4:]}
+        arrays = {name: getattr(self, name) for name in self._fields[4:-1]}
         parts = {"sources": self.sources._asdict(), "pairs": self.pairs._asdict()}
         for at, reranker in enumerate(self.rerankers):
             parts[f"reranker.{at}"] = {name: weights.numpy() for name, weights in reranker._asdict().items()}
-        settings = {"columns": self.names, "rerankers": len(self.rerankers)}
+        settings = {
+            "columns": self.names,
+            "rerankers": len(self.rerankers),
+            "left_out": list(map(asdict, self.left_out)),
+        }
         return State.joined(settings, {name: State({}, part) for name, part in {"linear": arrays, **parts}.items()})
 
     @classmethod
@@ -80,7 +87,8 @@ class Forecaster(NamedTuple):
             for at in range(state.settings["rerankers"])
         ]
         sources, pairs = Scaler(**part("sources")), Scaler(**part("pairs"))
-        return cls(state.settings["columns"], sources, pairs, rerankers, **part("linear"))
+        left_out = tuple(LaterAttribute(**each) for each in state.settings.get("left_out", ()))
+        return cls(state.settings["columns"], sources, pairs, rerankers, **part("linear"), left_out=left_out)
 
 
 def activity_terms(sources: Floats) -> Floats:

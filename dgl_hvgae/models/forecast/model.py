@@ -12,6 +12,7 @@ from dgl_hvgae.horizon import Horizon
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.forecast.features import ForecastFeatures
 from dgl_hvgae.models.forecast.forecaster import Forecaster
+from dgl_hvgae.models.forecast.later_attributes import without_attributes
 from dgl_hvgae.models.forecast.past import Past
 from dgl_hvgae.models.forecast.scorer import Forecast, ForecastScorer
 from dgl_hvgae.storage.codec import State
@@ -34,6 +35,11 @@ class ForecastModel(Model):
         """The blocks that have something to say about this data."""
         used = {name.partition(":")[0] for forecaster in self.forecasters.values() for name in forecaster.names}
         return [block for block in self.blocks if block in used]
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each attribute that it does not read."""
+        return [each.note for forecaster in self.forecasters.values() for each in forecaster.left_out]
 
     def scorer(self, data: Dataset) -> ForecastScorer:
         return ForecastScorer({relation: partial(self._forecast, data, relation) for relation in self.forecasters})
@@ -59,5 +65,6 @@ class ForecastModel(Model):
         return cls(Horizon.parse(state.settings["horizon"]), state.settings["blocks"], forecasters)
 
     def _forecast(self, data: Dataset, relation: Relation) -> Forecast:
+        data = without_attributes(data, self.forecasters[relation].left_out)
         past = Past(data, relation, WindowGrid.of(data, relation, self.horizon).cutoff(0), self.horizon)
         return Forecast(self.forecasters[relation], ForecastFeatures(past, self.blocks))

@@ -4,20 +4,19 @@ An honest attribute may well predict the future, so correlation with it proves n
 otherwise: it is a monotone function of some summary of all the node's rows, and of none of its earlier rows.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import isotonic_regression
 from scipy.special import fdtr
 
-from dgl_hvgae.evaluation.audit.summaries import Kind, NodeRows
 from dgl_hvgae.graph.arrays import Features, Floats, Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation, relation_labels
+from dgl_hvgae.models.forecast.later_attributes import LaterAttribute, table_columns
+from dgl_hvgae.models.forecast.summaries import Kind, NodeRows
 from dgl_hvgae.scoring.product import dense
 
 MOST_NODES, MOST_FEATURES, MOST_PRICES = 5000, 30, 4
@@ -27,46 +26,50 @@ MOST_UNEXPLAINED = 0.2  # of the variance of an attribute's ranks
 REMAINDER, AMOUNT_REMAINDER = 0.3, 0.6
 OVERALL_REMAINDER = 0.8  # of the past's error, where the nodes with no later row count too
 SIGNIFICANCE = 1e-3
+MOST_ROWS, FEWEST_NODES = 1_000_000, 50  # the sample of nodes ends at this many rows, unless it would be so small
+IDLE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)  # of the nodes, tried as those whose last row has come
 
 
-@dataclass(frozen=True)
-class LaterAttribute:
-    """A `column` of a node table that follows a `summary` of all rows of `relation`, the later ones included."""
-
-    node_type: str
-    column: str
-    feature: int  # the column of `Nodes.features` that showed it
-    relation: str
-    summary: str
-
-    @property
-    def message(self) -> str:
-        return (
-            f"The attribute {self.column!r} of '{self.node_type}' follows its {self.summary} in '{self.relation}', "
-            "rows after the cut-off included. If it can only be known later, the figures are too high: leave it out."
-        )
+def later_attributes_of_ends(
+    data: Dataset, target: Relation, cutoff: float, until: float = np.inf
+) -> list[LaterAttribute]:
+    """The later attributes of the two ends of `target`, by the rows of any dated relation. A column is named once."""
+    found: dict[tuple[str, str], LaterAttribute] = {}
+    for relation in data.links:
+        for each in find_later_attributes(data, relation, cutoff, until, target.ends()):
+            found.setdefault(each.key, each)
+    return list(found.values())
 
 
-def find_later_attributes(data: Dataset, relation: Relation, cutoff: float) -> list[LaterAttribute]:
+def find_later_attributes(
+    data: Dataset, relation: Relation, cutoff: float, until: float = np.inf, node_types: Collection[str] = ()
+) -> list[LaterAttribute]:
     """The attributes of the relation's ends that were computed from its rows dated `cutoff` or later.
 
     `data` must still hold those rows. A column is named once, and an undated relation gives nothing.
+    No row after `until` is read. `node_types` are those to look at, by default both.
     """
     links = data.links[relation]
-    if links.time is None or all(data.nodes[name].features is None for name in relation.ends()):
+    described = {name for name in node_types or relation.ends() if data.nodes[name].features is not None}
+    if links.time is None or described.isdisjoint(relation.ends()):
         return []
     events, label = links.rows(), relation_labels(data.links)[relation]
     assert events.time is not None
     found: dict[tuple[str, str], LaterAttribute] = {}
     past_ends = [end[events.time < cutoff] for end in (events.source, events.target)]
+    events = events if events.time.max(initial=until) <= until else events.select(events.time <= until)
     for ends in [(False,), (True,)] * links.directed + [(False, True)] * relation.within_type:
         node_type, other_type = relation.ends(ends[0])
         nodes = data.nodes[node_type]
-        if nodes.features is None:
+        if nodes.features is None or node_type not in described:
             continue
         # A node with no past is left out: its launch date or its price would look like news of the future.
         with_past = np.flatnonzero(np.bincount(np.concatenate([past_ends[end] for end in ends])))
-        audited = np.sort(seeded(0, "hindsight").permutation(with_past)[:MOST_NODES])
+        audited = seeded(0, "hindsight").permutation(with_past)[:MOST_NODES]
+        counts = sum(
+            np.bincount(events.target if end else events.source, minlength=len(nodes))[audited] for end in ends
+        )
+        audited = np.sort(audited[: max(np.count_nonzero(np.cumsum(counts) <= MOST_ROWS), FEWEST_NODES)])
         rows = NodeRows.of(events, audited, ends)
         if not np.any(rows.time >= cutoff):
             continue
@@ -99,16 +102,24 @@ class _History:
             values = dense(features[:, [feature]]).ravel()
             # 0 is a flag's "no", but a number's "missing", so both readings are tried.
             readings = (values != 0, np.arange(len(values))), (values, np.flatnonzero(values))
-            if summary := next(filter(None, (self._summary(seen[nodes], nodes) for seen, nodes in readings)), None):
+            summaries = (self._summary(seen[nodes], nodes, self.whole_levels) for seen, nodes in readings)
+            if summary := next(filter(None, summaries), None) or self._last_time_of_idle(values):
                 yield int(feature), summary
 
-    def _summary(self, values: Floats, nodes: Ints) -> str | None:
-        """The whole table's summary that explains the `values` of these `nodes` far better than their past does."""
+    def _last_time_of_idle(self, values: Floats) -> str | None:
+        """A last time taken after these rows end fits them only at one extreme: the nodes that never came back."""
+        present = np.flatnonzero(values)
+        order = present[np.argsort(values[present], kind="stable")]
+        extremes = (way[: int(share * len(order))] for share in IDLE_SHARES for way in (order, order[::-1]))
+        return next(filter(None, (self._summary(values[nodes], nodes, ["last time"]) for nodes in extremes)), None)
+
+    def _summary(self, values: Floats, nodes: Ints, names: Collection[str]) -> str | None:
+        """The whole table's summary, among `names`, that explains these nodes' `values` far better than their past."""
         share, ranks = self.past_share[nodes], _ranks(values)
         is_active, steps = share < 1, np.diff(np.unique(ranks))
         if not len(steps) or np.count_nonzero(is_active) < FEWEST_MISPLACED:
             return None
-        errors = {name: _monotone_errors(levels[nodes], ranks) for name, levels in self.whole_levels.items()}
+        errors = {name: _monotone_errors(self.whole_levels[name][nodes], ranks) for name in names}
         close = [name for name in errors if errors[name].mean() <= MOST_UNEXPLAINED * ranks.var()]
         past = {name: _monotone_errors(levels[nodes], ranks) for name, levels in self.past_levels.items() if close}
         for name in sorted(close, key=lambda name: errors[name].sum()):
@@ -160,17 +171,9 @@ def _most_correlated(features: Features, summaries: Floats) -> Ints:
     return np.sort(np.argsort(-strength, kind="stable")[:MOST_FEATURES])
 
 
-def _table_columns(nodes: Nodes) -> Iterator[tuple[int, Mapping[str, Any]]]:
-    """Each encoded column of the node table, after the position of its first feature."""
-    start = 0
-    for column in (nodes.encoding or {}).get("columns", ()):
-        yield start, column
-        start += column["width"]
-
-
 def _prices(nodes: Nodes) -> dict[str, Floats]:
     """The first columns of numbers, any of which may be a price, back in the user's units."""
-    numbers = [(start, column) for start, column in _table_columns(nodes) if column["kind"] == "number"]
+    numbers = [(start, column) for start, column in table_columns(nodes) if column["kind"] == "number"]
     return {
         column["column"]: state["centre"] + state["scale"] * np.sinh(dense(features[:, [start]]).ravel(), dtype=float)
         for start, column in numbers[:MOST_PRICES]
@@ -179,7 +182,7 @@ def _prices(nodes: Nodes) -> dict[str, Floats]:
 
 
 def _column_name(nodes: Nodes, feature: int) -> str:
-    if names := [column["column"] for start, column in _table_columns(nodes) if start <= feature]:
+    if names := [column["column"] for start, column in table_columns(nodes) if start <= feature]:
         return names[-1]
     listed = (nodes.encoding or {}).get("feature_names")
     return listed[feature] if listed else f"feature {feature}"
