@@ -11,6 +11,7 @@ from dgl_hvgae.calibration.probabilities import Calibration
 from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.paths import bundles
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.registry import PARTS, checked_entry
@@ -60,7 +61,9 @@ class TrainedModel(Predictor):
         if options.pop("windows", None) is not None:
             raise InputError("Only a forecast has windows. Train with --horizon for a backtest.")
         classes = None if labels is None else self._score_labels(labels)  # first, so that a bad table fails at once
-        result = self.fitted.evaluate(**options)
+        # The headline ranks only a sample of a bundle's queries, and is otherwise the same.
+        is_headline = options == {"baselines": False, "audit": False} and not bundles(self.targets)
+        result = self.fitted.headline if is_headline else self.fitted.evaluate(**options)
         if classes is None:
             return result
         return replace(result, labels=classes, verdict=[*result.verdict, *classes["verdict"]])
