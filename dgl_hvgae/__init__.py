@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dgl_hvgae.graph.dataset import Dataset
     from dgl_hvgae.graph.split import split_dataset
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "Dataset": "graph.dataset",
