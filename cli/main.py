@@ -27,6 +27,7 @@ COMMANDS = (
     "explain",
     "embed",
     "report",
+    "serve",
     "benchmark",
     "tune",
     "figure",
