@@ -23,6 +23,7 @@ COMMANDS = (
     "eval",
     "compare",
     "predict",
+    "similar",
     "relations",
     "explain",
     "embed",

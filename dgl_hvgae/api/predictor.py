@@ -187,6 +187,18 @@ class Predictor(ScoredGraph):
             explanation, known=is_link, known_negative=bool(fold != UNKNOWN and not is_link), warnings=failures
         )
 
+    def similar(self, ids: Ids, node_type: str | None = None, top_k: int = DEFAULT_TOP_K) -> "pd.DataFrame":
+        """For each of `ids`, up to `top_k` nodes of its type that share most of its neighbours and attributes.
+
+        `node_type` is needed only where several types have the ids.
+        """
+        return _frame(self.similar_blocks(ids, node_type, top_k))
+
+    def similar_blocks(self, ids: Ids, node_type: str | None = None, top_k: int = DEFAULT_TOP_K) -> Iterator[pa.Table]:
+        from dgl_hvgae.api.similar import similar_tables
+
+        return similar_tables(self.data, ids, node_type, top_k)
+
     def embed(self, node_type: str | None = None) -> "pd.DataFrame":
         """μ and σ of every node, or of one type's, by id."""
         return _frame(self.embed_blocks(node_type))
