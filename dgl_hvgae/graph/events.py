@@ -1,6 +1,7 @@
 """The rows of one relation, each with its own time and weight."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Events:
     def __len__(self) -> int:
         return len(self.source)
 
-    def columns(self) -> dict[str, Floats]:
+    def columns(self) -> dict[str, Any]:
         """The fields that it has, by name."""
         return {field.name: column for field in fields(self) if (column := getattr(self, field.name)) is not None}
 

@@ -1,16 +1,15 @@
 """What has happened by a moment: the events of a relation, and the nodes that have appeared."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Floats, Ints, Mask, pair_keys
+from dgl_hvgae.graph.arrays import Floats, pair_keys
 from dgl_hvgae.graph.candidates import is_loop
+from dgl_hvgae.graph.changes import among_nodes
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.events import Events
 from dgl_hvgae.graph.links import Links
-from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 
 
@@ -54,26 +53,4 @@ def arrival_times(data: Dataset) -> dict[str, Floats]:
 def known_by(data: Dataset, moment: float) -> Dataset:
     """The graph as it could have been written down at `moment`: no later row, and no node that had yet to appear."""
     data = until(data, moment)
-    kept = {name: times <= moment for name, times in arrival_times(data).items()}
-    nodes = {name: _some_nodes(nodes, kept[name]) for name, nodes in data.nodes.items()}
-    links = {relation: _among(links, relation, kept) for relation, links in data.links.items()}
-    return replace(data, nodes=nodes, links=links)
-
-
-def _some_nodes(nodes: Nodes, is_kept: Mask) -> Nodes:
-    rows = np.flatnonzero(is_kept)
-    names = None if nodes.names is None else nodes.names.take(rows)
-    features = None if nodes.features is None else nodes.features[rows]
-    return replace(nodes, ids=nodes.ids.take(rows), names=names, features=features)
-
-
-def _among(links: Links, relation: Relation, kept: Mapping[str, Mask]) -> Links:
-    sources, targets = (kept[node_type] for node_type in relation.ends())
-    numbers: list[Ints] = [np.cumsum(is_kept, dtype=np.int32) - 1 for is_kept in (sources, targets)]
-    events, negatives = links.events, links.negatives
-    pairs = links.select(sources[links.source] & targets[links.target])
-    if events is not None:
-        events = replace(events, source=numbers[0][events.source], target=numbers[1][events.target])
-    negatives = None if negatives is None else _among(negatives, relation, kept)
-    source, target = numbers[0][pairs.source], numbers[1][pairs.target]
-    return replace(pairs, source=source, target=target, events=events, negatives=negatives)
+    return among_nodes(data, {name: times <= moment for name, times in arrival_times(data).items()})

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints, Mask, find_sorted, key_pairs, p
 from dgl_hvgae.graph.events import Events
 
 FEWEST_LOOPS = 10  # fewer may be slips
+COLUMNS = ("source", "target", "weight", "time", "given_part")
 
 
 class Part(IntEnum):
@@ -37,7 +39,7 @@ class Links:
     time: Floats | None = None  # (E,) float64, finite; dates are seconds since 1970
     given_part: Ints | None = None  # (E,) int8 `Part`, where the source brings its own split
     negatives: "Links | None" = None  # the pairs that are known to be no link
-    events: Events | None = None  # the dated rows behind links and negatives; None where each pair has just one
+    events: Events | None = None  # the dated rows behind links and negatives; None where they tell nothing more
     reflexive: bool | None = None  # `is_reflexive` of the relation that these are a part of
 
     def __len__(self) -> int:
@@ -62,10 +64,18 @@ class Links:
         """The position of each pair among the links, or -1."""
         return find_sorted(self.keys(), pair_keys(source, target, unordered=not self.directed))
 
+    def columns(self) -> dict[str, Any]:
+        """The arrays that it has with an entry for each link, by name."""
+        return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+
+    def last_time(self) -> float:
+        """The time of the latest row, or 0 if there is none."""
+        times = [each.time for each in (self, self.negatives, self.events) if each and each.time is not None]
+        return max((float(time.max()) for time in times), default=0.0)
+
     def select(self, chosen: Mask | Ints) -> "Links":
         """The links under a mask, or at ascending positions, with no negatives and no events."""
-        columns = {name: getattr(self, name) for name in ("source", "target", "weight", "time", "given_part")}
-        kept = {name: column[chosen] for name, column in columns.items() if column is not None}
+        kept = {name: column[chosen] for name, column in self.columns().items()}
         return Links(directed=self.directed, reflexive=self.is_reflexive, **kept)
 
     def keeping(self, kept: Mask | None = None, kept_negatives: Mask | None = None) -> "Links":
@@ -105,14 +115,10 @@ class Links:
         """Rows that `merge_links` turns back into this relation."""
         if self.events is not None:
             return self.events
-        links, negatives = self, self.known_negatives()
+        negatives = self.known_negatives()
         negatives = replace(negatives, weight=None if self.weight is None else np.zeros(len(negatives)))
-        columns = {
-            name: np.concatenate([getattr(links, name), getattr(negatives, name)])
-            for name in ("source", "target", "weight", "time", "given_part")
-            if getattr(self, name) is not None
-        }
-        return Events.sorted(**columns, negative=np.arange(len(links) + len(negatives)) >= len(links))
+        columns = {name: np.concatenate([column, getattr(negatives, name)]) for name, column in self.columns().items()}
+        return Events.sorted(**columns, negative=np.arange(len(self) + len(negatives)) >= len(self))
 
     def row_ages(self) -> tuple[Ints, Ints, Floats]:
         """(source, target, age) of each dated row, an undirected one from both ends.
@@ -202,4 +208,10 @@ def _links_of(events: Events, directed: bool) -> Links:
         links = replace(
             links.select(~is_negative), reflexive=None, negatives=replace(links.select(is_negative), weight=None)
         )
-    return replace(links, events=events) if time is not None and len(events) > len(source) else links
+    return replace(links, events=events) if time is not None and _tell_more(events, len(source), directed) else links
+
+
+def _tell_more(events: Events, pairs: int, directed: bool) -> bool:
+    """Whether the rows hold what their pairs do not, and a row that is added later may need."""
+    has_returns = events.weight is not None and np.any(events.weight < 0)
+    return bool(len(events) > pairs or has_returns or (not directed and np.any(events.source > events.target)))
