@@ -15,14 +15,14 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 
-DAMPING = 0.5  # a facet's length is raised to this power
-SHRINKAGE = 3.0  # added to a profile's squared length, so that a match on little evidence scores less
+DAMPING = 0.3  # a facet's length is raised to this power
+SHRINKAGE = 2.0  # added to a profile's squared length, so that a match on little evidence scores less
 NEGATIVE_WEIGHT = 0.5  # of a known negative: whoever rated a film low has still chosen to see it
 WEIGHT_SAMPLE = 10_000
 BINS = 16  # of a number's quantiles
 NARROWEST_VECTOR = 4  # fewer columns are separate numbers, such as coordinates, whose cosine means nothing
 WORD_DENSITY = 0.3
-VECTOR_LENGTH = 2.5  # of an embedding: about that of a damped facet of ten rare entries
+VECTOR_LENGTH = 1.7  # of an embedding: about that of a damped facet of ten rare entries
 
 
 class Profiles(NamedTuple):
