@@ -17,7 +17,7 @@ from typing import Any
 from dgl_hvgae.errors import InstallError
 
 GRAPHBOLT = "dgl.graphbolt"
-WORKING_VERSIONS = "torch 2.3 to 2.13 with dgl 1.1 (Python 3.10, 3.11) or dgl 2.1 or 2.2 (Python 3.12)"
+WORKING_VERSIONS = "torch 2.3 to 2.13 with dgl 1.1 (Python 3.11) or dgl 2.1 or 2.2 (Python 3.12)"
 
 
 def _installed(package: str) -> str:
