@@ -13,8 +13,6 @@ from dgl_hvgae.readers import limits
 
 # Both parsers take a separator of one character, so a longer one is replaced by this, the unit separator.
 STAND_IN = "\x1f"
-# Python 3.10's `csv` rejects a zero byte, so that is replaced by half of a character, which no decoded text holds.
-ZERO_STAND_IN = "\ud800"
 COMMENT = re.compile(r"#+(\s|$)")
 
 
@@ -62,7 +60,6 @@ class Layout:
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
         start = number = self.first_line
         is_marked = False
-        has_zeros = b"\0" in data
 
         def lines() -> Iterator[str]:
             nonlocal number, is_marked
@@ -78,8 +75,6 @@ class Layout:
                 number = at + 1
                 if self.separator == " ":
                     line = line.rstrip("\r\n ") + "\n"
-                if has_zeros:
-                    line = line.replace("\0", ZERO_STAND_IN)
                 yield line if len(self.separator) == 1 else line.replace(self.separator, STAND_IN)
 
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
@@ -88,8 +83,7 @@ class Layout:
             for cells in csv.reader(
                 lines(), delimiter=self.delimiter, quoting=quoting, strict=strict, skipinitialspace=is_padded
             ):
-                restored = [cell.replace(ZERO_STAND_IN, "\0") for cell in cells] if has_zeros else cells
-                yield Record(start, restored, is_marked)
+                yield Record(start, cells, is_marked)
                 start = number
         except csv.Error as error:
             raise self.quote_error(start) from error

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-import python_calamine
 from python_calamine import CalamineError, CalamineWorkbook
 
 from dgl_hvgae.errors import InputError, unknown
@@ -70,9 +69,7 @@ def read_sheets(path: Path, only: str | None = None) -> dict[str, Sheet]:
 
 
 def _sheet(book: CalamineWorkbook, name: str, extent: Extent) -> Sheet:
-    # Newer releases report merged cells only when asked, and those for Python 3.10 do not take the argument.
-    asking = {"load_merged_cells": extent.merged is None} if hasattr(python_calamine, "MergedCellsNotLoaded") else {}
-    sheet = book.get_sheet_by_name(name, **asking)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=extent.merged is None)
     if not sheet.height:
         return Sheet({}, ())
     left = sheet.start[1] if sheet.start else 0
