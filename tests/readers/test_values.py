@@ -1,5 +1,5 @@
 from contextlib import suppress
-from datetime import date, datetime, timezone
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.readers.tables import frame_table
 from dgl_hvgae.readers.values import Spelling, moments, numbers
 
-DAYS = [datetime(2024, *day, tzinfo=timezone.utc).timestamp() for day in ((2, 1), (1, 31))]
+DAYS = [datetime(2024, *day, tzinfo=UTC).timestamp() for day in ((2, 1), (1, 31))]
 
 
 def column(read, cells, **spelling):
@@ -76,7 +76,7 @@ def test_a_stated_format_settles_a_date():
 
 
 def utc(*fields):
-    return datetime(*fields, tzinfo=timezone.utc).timestamp()
+    return datetime(*fields, tzinfo=UTC).timestamp()
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_date_is_right_or_refused(mark, order):
     for span in np.repeat([3, 40, 400, 4000], 5):
         days = (rng.integers(8000, 19000) + rng.integers(span, size=30)) * 86400
         form = mark.join("%" + field for field in order) + rng.choice(["", " %H:%M", " %I:%M:%S %p"])
-        cells = [datetime.fromtimestamp(day, timezone.utc).strftime(form) for day in days]
+        cells = [datetime.fromtimestamp(day, UTC).strftime(form) for day in days]
         with suppress(InputError):
             assert column(moments, cells).tolist() == days.tolist(), cells
             read += 1

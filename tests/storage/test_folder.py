@@ -135,7 +135,6 @@ def test_what_cannot_be_written_is_refused_before_the_work(tmp_path, monkeypatch
         write(tmp_path / "run", OLD)
     before = sorted(tmp_path.rglob("*"))
     failing(monkeypatch, call, code, lambda *_: True)
-    monkeypatch.setattr(Path, "rename", lambda path, target: os.rename(path, target))  # noqa: PTH104  (3.10 binds early)
     monkeypatch.setattr(Path, "mkdir", lambda path, **_: path.exists() or os.mkdir(path))  # noqa: PTH102
     with pytest.raises(StorageError, match=os.strerror(code)), claimed(tmp_path / "run", "run", force=True):
         pytest.fail("the work started")
