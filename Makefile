@@ -3,12 +3,15 @@
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
+# Python compiles what it imports, which is a small part of torch and the rest.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c $(CONSTRAINTS)
 
 # DGL has wheels for these Pythons only.
-CANDIDATES = python3.11 python3.10 python3.12 python3 python \
-	$(wildcard $(foreach version,3.11 3.10 3.12,$(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/$(version).*/bin/python))
-SUITABLE := import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))
+CANDIDATES = python3.11 $(FETCHED)/bin/python python3.12 python3 python \
+	$(wildcard $(foreach version,3.11 3.12,$(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/$(version).*/bin/python))
+SUITABLE := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 12))
+WANTED := $(shell cat .python-version)
+FETCHED := .python
 
 .PHONY: demo test test-lowest lint install clean
 
@@ -22,7 +25,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
-# Python 3.10 or 3.11, with every dependency at the floor that pyproject.toml declares.
+# Python 3.11, with every dependency at the floor that pyproject.toml declares.
 test-lowest: build/lowest.txt
 	$(MAKE) test VENV=build/venv-lowest CONSTRAINTS=$<
 
@@ -41,15 +44,22 @@ install: $(VENV)/.installed
 clean:
 	rm -rf demo build dist
 
+# A Python that is installed comes first. Failing that, uv or a conda tool fetches one.
 $(BIN)/python:
-	@for python in $(or $(PYTHON),$(CANDIDATES)); do \
-		if $$python -c '$(SUITABLE)' 2>/dev/null; then \
-			echo "$$python -m venv $(VENV)"; \
-			$$python -m venv $(VENV) || { rm -f $@; exit 1; }; \
-			exit 0; \
-		fi; \
+	@make_venv() { echo "$$1 -m venv $(VENV)"; "$$1" -m venv $(VENV) || { rm -f $@; exit 1; }; exit 0; }; \
+	for python in $(or $(PYTHON),$(CANDIDATES)); do \
+		"$$python" -c '$(SUITABLE)' 2>/dev/null && make_venv "$$python"; \
 	done; \
-	echo "hvgae needs Python 3.10, 3.11 or 3.12, as DGL has no wheel for others. Install 3.11, then run: make PYTHON=/path/to/python3.11" >&2; \
+	for tool in $(if $(PYTHON),,uv micromamba mamba conda); do \
+		command -v $$tool >/dev/null || continue; \
+		echo "Getting Python $(WANTED) with $$tool, as DGL has no build for Python 3.13 or later."; \
+		if [ $$tool = uv ]; then uv venv --seed --python $(WANTED) $(VENV) && exit 0; continue; fi; \
+		$$tool create --yes --quiet --prefix "$$PWD/$(FETCHED)" --override-channels -c conda-forge python=$(WANTED) \
+			&& make_venv $(FETCHED)/bin/python; \
+	done; \
+	echo "hvgae needs Python 3.11 or 3.12, as DGL has no build for later ones." >&2; \
+	echo "Install uv (pipx install uv) or micromamba and run make again: it then fetches Python $(WANTED) itself." >&2; \
+	echo "Or name an interpreter: make PYTHON=/path/to/python$(WANTED)" >&2; \
 	exit 1
 
 $(VENV)/.installed: pyproject.toml setup.py $(CONSTRAINTS) | $(BIN)/python
