@@ -18,6 +18,7 @@ via_option = click.option(
 EXAMPLES = common.examples(
     "hvgae predict run --relation likes --top-k 10 --source 42",
     "hvgae predict run --relation likes --top-k 20 -o suggestions.csv",
+    "hvgae predict run --relation likes --like 6 --like 608 --attribute age=34",
     "hvgae predict run --relation likes --pairs pairs.csv",
     "hvgae predict run --relation likes --source 42 --why",
     "hvgae predict run --relation treats --source 42 --why --via binds --via associates",
@@ -31,11 +32,30 @@ def chosen(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in common.given(options).items() if value is not False and value != ()}
 
 
+def _attributes(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    attributes = {}
+    for text in given:
+        name, has_value, value = text.partition("=")
+        if not has_value or name in attributes:
+            raise click.BadParameter(f"Write NAME=VALUE, with each name once; got {text!r}.")
+        attributes[name] = value
+    return attributes or None
+
+
 @click.command("predict", epilog=EXAMPLES)
 @common.run_argument
 @common.relation_option
 @click.option("--top-k", type=click.IntRange(1), metavar="K", help="Suggest K links for each source.  [default: 10]")
 @click.option("--source", "sources", multiple=True, metavar="ID", help="Only for this source; repeat it for more.")
+@click.option("--like", multiple=True, metavar="ID", help="For a new source that has a link to ID; repeat it for more.")
+@click.option(
+    "--attribute",
+    "attributes",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_attributes,
+    help="For a new source with this attribute; repeat it for more.",
+)
 @click.option("--new-only", is_flag=True, help="Keep repeats out of a forecast's lists.")
 @click.option("--reverse", is_flag=True, help="Suggest sources for each target instead.")
 @click.option("--target", "targets", multiple=True, metavar="ID", help="Suggest sources for this target.")
@@ -79,6 +99,10 @@ def command(
     if "doubtful" in options and options.keys() & {"top_k", "coverage", "reverse", "new_only"}:
         raise click.UsageError(
             "--doubtful gives one list of known links. Leave out --top-k, --coverage, --new-only and --reverse."
+        )
+    if options.keys() & {"like", "attributes"} and (pairs or options.keys() & {"sources", "targets", "doubtful"}):
+        raise click.UsageError(
+            "--like and --attribute describe a new node. Leave out --source, --target, --pairs and --doubtful."
         )
     check_output(output, pairs, newer)
     predictor = common.open_predictor(run, newer)

@@ -91,6 +91,9 @@ class ForecastPredictor(Predictor):
     def sample(self, seed: int = 0) -> NoReturn:
         raise no_forecast_has("model of whole graphs to draw from")
 
+    def _on_visited(self, data: Dataset) -> "ForecastPredictor":
+        return ForecastPredictor(self.model, data, self.failures)
+
     def _set_size(self, relation: Relation, coverage: float) -> NoReturn:
         raise no_forecast_has("answer sets for a coverage")
 

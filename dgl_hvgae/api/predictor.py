@@ -1,7 +1,7 @@
 """A trained model's answers on one graph, under the user's ids."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dgl_hvgae.explanation.result import Explanation
+    from dgl_hvgae.graph.dataset import Dataset
 
 DEFAULT_TOP_K = 10
 DEFAULT_PATHS = 5
@@ -73,6 +74,8 @@ class Predictor(ScoredGraph):
         reverse: bool = False,
         coverage: float | None = None,
         new_only: bool = False,
+        like: Ids | None = None,
+        attributes: Mapping[str, Any] | None = None,
         **columns: Any,
     ) -> Iterator[pa.Table]:
         """`sources` picks who asks. With `reverse` the targets ask for sources, and `targets` picks among them.
@@ -80,8 +83,20 @@ class Predictor(ScoredGraph):
         `coverage` takes the place of `top_k`: each source gets as many links as it takes to hold a missing one with
         that probability. `new_only` keeps repeats out of a forecast's lists, and other lists never have any. `columns`
         are the fields of `Columns`.
+
+        `like` and `attributes` describe a source that is not in the graph, or with `reverse` a target: the ids that it
+        is linked to, which are never suggested, and the values of its attributes by name.
         """
         found = self.relation(relation)
+        if like is not None or attributes is not None:
+            from dgl_hvgae.api.visitors import read_visitor, refuse_known_nodes
+            from dgl_hvgae.graph.visitor import with_visitor
+
+            refuse_known_nodes(sources, targets)
+            visitor = read_visitor(self.data, found, like, attributes, reverse)
+            asking = {"targets" if reverse else "sources": [visitor.id], **columns}
+            host = self._on_visited(with_visitor(self.data, visitor))
+            return host.predict_blocks(found, top_k, coverage=coverage, new_only=True, **asking)
         nodes, reverse = self._queries(found, sources, targets, reverse)
         if coverage is not None:
             if top_k is not None or reverse:
@@ -212,6 +227,17 @@ class Predictor(ScoredGraph):
 
         fitted = self.fitted
         return draw_dataset(self.data, self.scorer, fitted.data.targets, fitted.calibration.preference, seed).graph
+
+    def _on_visited(self, data: "Dataset") -> "Predictor":
+        """The same weights on `data`, which has one more node."""
+        fitted = self.fitted
+        if not self.model.reads_links:
+            raise InputError(
+                f"A {fitted.config.model} model has a vector for each node of its training graph, and cannot make one "
+                "from links or attributes. Train the default model to use like."
+            )
+        trained_rows = {name: fitted.data.nodes[name].rows(nodes.ids) for name, nodes in data.nodes.items()}
+        return Predictor(fitted.model.reindexed(trained_rows), data, fitted)
 
     def _explained(
         self, relation: RelationLike | None, source: str | int, target: str | int, paths: int
