@@ -154,6 +154,7 @@ class MessageIndex:
             kind: EdgeIndex.of(graph, kind, self.sources[kind[0]], targets[kind[2]]) for kind in graph.canonical_etypes
         }
         self.incoming = {name: self._incoming(name, size) for name, size in targets.items()}
+        self.copies: dict[torch.device, Any] = {}  # of the graph, on other devices
 
     @classmethod
     def of(cls, graph: Any) -> "MessageIndex":
@@ -185,6 +186,17 @@ class MessageIndex:
             weights = np.concatenate([scale[name][: incoming.size], *senders]) * scale[name][incoming.targets]
             normalised[name] = torch.from_numpy(weights) * (1 if incoming.represented is None else incoming.represented)
         return normalised
+
+
+def on_device(graph: Any, device: torch.device) -> Any:
+    """`graph.to(device)`, copied once and not for each layer and step. The copy keeps the formats that DGL builds."""
+    if graph.device == device:
+        return graph
+    copies = MessageIndex.of(graph).copies
+    if device not in copies:
+        copies[device] = graph.to(device)
+        delattr(copies[device], CACHED_INDEX)  # a cycle would hold the GPU's memory until Python collects it
+    return copies[device]
 
 
 def record_degrees(graph: Any) -> None:

@@ -11,7 +11,7 @@ from dgl_hvgae.errors import InputError
 from dgl_hvgae.nn.backend import is_fused
 from dgl_hvgae.nn.diagonal import diagonal_sums
 from dgl_hvgae.nn.features import FeatureDict, as_features, dropout, first_rows
-from dgl_hvgae.nn.message_index import EdgeType, MessageIndex
+from dgl_hvgae.nn.message_index import EdgeType, MessageIndex, on_device
 from dgl_hvgae.nn.relation import RelationAttention, RelationConv, RelationModule, dense_only
 from dgl_hvgae.nn.stacking import Part, Product, stack_products
 
@@ -64,7 +64,7 @@ class RelationModules(dgl.nn.HeteroGraphConv):
         """Run every module on its relation's graph, with its `edge_values` as the third argument."""
         # `HeteroGraphConv` hands out arguments by a relation's name, which two edge types may share. So the values
         # travel as edge data.
-        graph = graph.to(self.loops[0].device)
+        graph = on_device(graph, self.loops[0].device)
         with graph.local_scope():
             for kind, values in edge_values.items():
                 graph.edges[kind].data[EDGE_VALUES] = values

@@ -18,7 +18,7 @@ def choose_device(wanted: str) -> torch.device:
         return torch.device("cpu")
     obstacle = _cuda_obstacle()
     if obstacle is None:
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device())))
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK") or torch.cuda.current_device()))
     if wanted == "cuda":
         raise InstallError(f"{obstacle}, or train with --device cpu.")
     return torch.device("cpu")
@@ -43,8 +43,9 @@ def running_on(device: torch.device) -> Iterator[None]:
 def _cuda_obstacle() -> str | None:
     if not torch.cuda.is_available():
         return f"torch {torch.__version__} finds no CUDA device. Install a CUDA build of torch and an NVIDIA driver"
-    try:
-        dgl.graph(([0], [0])).to("cuda")
-    except dgl.DGLError:
+    if not dgl.ndarray.gpu().exist:  # unlike a copy to the GPU, this takes none of its memory
         return f"DGL {dgl.__version__} was built without CUDA. Install a CUDA build, such as conda-forge's dgl 2.3"
+    processes, gpus = int(os.environ.get("LOCAL_WORLD_SIZE", "1")), torch.cuda.device_count()
+    if processes > gpus:
+        return f"Each of this machine's {processes} processes needs a GPU, and it has {gpus}. Lower --nproc-per-node"
     return None

@@ -24,6 +24,7 @@ class Memory(NamedTuple):
         """Measure the device's memory. A container's or a batch job's limit, or `limit_gb`, may lower it."""
         if device.type == "cuda":
             free, total = torch.cuda.mem_get_info(device)
+            free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)  # torch's cache
         else:
             machine = psutil.virtual_memory()
             total = min([machine.total, *cgroup_limits()])
