@@ -41,6 +41,11 @@ class Split:
     by_time: tuple[Relation, ...] = ()  # the targets that are split at the `cutoffs`
     cutoffs: tuple[float, float] | None = None  # the moments at which validation and test begin
 
+    @property
+    def is_drawn(self) -> bool:
+        """False after an update, which keeps the settings and the targets, and holds no link out."""
+        return bool(self.parts)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -52,6 +57,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what reading and splitting merged or left out, in the user's words
     default_targets: tuple[Relation, ...] = ()  # the source's own choice; empty means every relation
     split: Split | None = None
+    reading: Mapping[str, Any] | None = None  # JSON of how the tables were read, by which more rows are read alike
     _features: dict[str, Features] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

@@ -64,7 +64,7 @@ def split_dataset(data: Dataset, config: SplitConfig | None = None, targets: Seq
     earlier = data.split
     config = config or (earlier.config if earlier else SplitConfig())
     named = tuple(dict.fromkeys(data.relation(target) for target in targets))
-    if earlier and earlier.config == config and (not named or set(named) == set(earlier.targets)):
+    if earlier and earlier.is_drawn and earlier.config == config and (not named or set(named) == set(earlier.targets)):
         return data
     named = named or (() if earlier else data.default_targets)
     wanted = set(named or (earlier.targets if earlier else data.links))

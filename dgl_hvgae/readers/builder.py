@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +24,7 @@ from dgl_hvgae.readers.edge_rows import EdgeRows, concatenated
 from dgl_hvgae.readers.input_checks import refuse_misspellings, twin_id_notes
 from dgl_hvgae.readers.table import counted, distinct, joined
 from dgl_hvgae.readers.time_units import in_one_unit
+from dgl_hvgae.readers.values import Spelling
 
 
 @dataclass
@@ -35,6 +37,17 @@ class GraphBuilder:
     edges: dict[Relation, list[EdgeRows]] = field(default_factory=dict)
     names: dict[str, list[pa.Table]] = field(default_factory=dict)  # (id, name) rows that edge tables give
     notes: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)  # becomes `Dataset.reading`
+    added_to: Dataset | None = None  # `like`, where the rows are only additions to it
+
+    @classmethod
+    def adding_to(cls, data: Dataset) -> "GraphBuilder":
+        return cls(data.name, data, reading=deepcopy(dict(data.reading or {})), added_to=data)
+
+    def spelling(self, table_name: str = "", stated: Spelling | None = None) -> Spelling:
+        """A table's spelling, whose findings are kept with the dataset."""
+        found = self.reading.setdefault("found", {}).setdefault(table_name, {})
+        return replace(stated or Spelling(), found=found, earlier=dict(found) if self.added_to else {})
 
     def add_edges(self, relation: Relation, rows: EdgeRows) -> None:
         if len(rows):
@@ -58,12 +71,13 @@ class GraphBuilder:
             ends = [[next(numbered[node_type][1]) for node_type in relation.ends()] for relation in rows]
             links = dict(zip(rows, pool.map(_merge, rows, rows.values(), ends), strict=True))
         nodes = {node_type: self._placed(node_type, *numbered[node_type]) for node_type in sorted(numbered)}
-        nodes |= {name: _named(nodes[name], tables) for name, tables in self.names.items() if name in nodes}
+        nodes |= {name: with_usual_names(nodes[name], tables) for name, tables in self.names.items() if name in nodes}
         for relation, merged in rows.items():
             self.notes += link_notes(relation, len(merged), links[relation], merged.weight, merged.negative)
         if self.like is None and not any(map(len, links.values())):
             raise InputError(" ".join([f"{self.name}: the graph has no links, only known negatives.", *self.notes]))
-        return Dataset(nodes, links, self.name, tuple(dict.fromkeys([*self.notes, *twin_id_notes(nodes)])))
+        notes = tuple(dict.fromkeys([*self.notes, *twin_id_notes(nodes)]))
+        return Dataset(nodes, links, self.name, notes, reading=self.reading or None)
 
     def _placed(self, node_type: str, ids: pa.Array, positions: Iterator[Ints]) -> Nodes:
         if node_type not in self.nodes:
@@ -121,7 +135,7 @@ def link_notes(
         )
 
 
-def _named(nodes: Nodes, tables: list[pa.Table]) -> Nodes:
+def with_usual_names(nodes: Nodes, tables: list[pa.Table]) -> Nodes:
     """The nodes, where each that has no name takes the one that most rows give it."""
     votes = pa.concat_tables(tables).group_by(["id", "name"]).aggregate([([], "count_all")])
     votes = votes.sort_by([("count_all", "descending"), ("name", "ascending")])

@@ -21,7 +21,7 @@ from dgl_hvgae.readers.description import Description, EdgeEntry, End, Lookup, N
 from dgl_hvgae.readers.description_leaks import refuse_leaks
 from dgl_hvgae.readers.edge_rows import EdgeRows, edge_rows, in_part
 from dgl_hvgae.readers.edge_table import COLUMNS, edge_columns, read_edge_table, relation_rows
-from dgl_hvgae.readers.listed_nodes import ListedNodes, row_types
+from dgl_hvgae.readers.listed_nodes import ListedNodes
 from dgl_hvgae.readers.node_table import one_row_each
 from dgl_hvgae.readers.table import Table, as_mask, counted, distinct, is_blank, shown
 from dgl_hvgae.readers.tables import checked, read_table
@@ -33,7 +33,7 @@ NEGATIVE = "(negative)"  # the column that is added for the rows that fail the `
 def read_described(description: Description, builder: GraphBuilder) -> Dataset:
     refuse_leaks(description)
     builder.name = description.name or builder.name
-    _Reader(description, builder).read()
+    add_described(description, builder)
     data = builder.build()
     targets = []
     for target in description.targets:
@@ -43,6 +43,17 @@ def read_described(description: Description, builder: GraphBuilder) -> Dataset:
         except InputError as error:
             target.fail(error)
     return replace(data, default_targets=tuple(dict.fromkeys(targets)))
+
+
+def add_described(description: Description, builder: GraphBuilder) -> None:
+    """Give the builder the rows of each table that is there, and a record of how they were read."""
+
+    def remembering(entry: TableEntry) -> TableEntry:
+        return replace(entry, spelling=builder.spelling(entry.name, entry.spelling))
+
+    reader = _Reader(description.with_tables(remembering), builder)
+    reader.read()
+    builder.reading |= {"description": description.to_json(), "types": reader.listed.types}
 
 
 class _Reader:
@@ -56,6 +67,8 @@ class _Reader:
         for node in self.description.nodes.values():
             self._add_nodes(node)
         for edge in self.description.edges:
+            if edge.table.source is None:
+                continue
             for relation, rows in self._edges(edge):
                 rows = replace(in_part(rows, edge.part), directed=edge.directed)
                 self.builder.add_edges(relation, self.listed.checked(relation, rows))
@@ -68,7 +81,7 @@ class _Reader:
         table = self.tables.get(identity)
         # A workbook may hold the columns on another sheet.
         if table is None or not all(find_column(table, name) for name in columns):
-            self.tables[identity] = table = _read(entry, columns)
+            self.tables[identity] = table = read_entry(entry, columns)
         for name in columns:
             found = find_column(table, name)
             cells = table.column(found or name)
@@ -78,9 +91,10 @@ class _Reader:
         return table
 
     def _add_nodes(self, node: NodeEntry) -> None:
-        in_table = [attribute.column for attribute in node.attributes if "file" not in attribute.options]
-        in_table += [node.type_column.name] if node.type_column else []
-        table = self._table(node.table, [node.id, *filter(None, [node.name]), *in_table])
+        if node.table.source is None:
+            self.listed.add(node, None)
+            return
+        table = self._table(node.table, node.columns())
         for attribute in node.attributes:
             if "file" in attribute.options:
                 table = _with_vectors(table, attribute.column, self.description.folder / attribute.options["file"])
@@ -206,7 +220,7 @@ class _Reader:
     def _types(self, table: Table, end: End, ids: pa.ChunkedArray) -> str | pa.ChunkedArray:
         """The node type of an end: one for all rows, or one for each."""
         if end.type_column:
-            return row_types(table, end.type_column)
+            return self.listed.row_types(table, end.type_column)
         types = self.listed.types_of(end.types)
         return types[0] if len(types) == 1 else self.listed.type_of_each(end.types, ids, table)
 
@@ -217,7 +231,13 @@ class _Reader:
             self.builder.names.setdefault(node_type, []).append(rows.filter(is_named & (codes == code)))
 
 
-def _read(entry: TableEntry, columns: Sequence[str]) -> Table:
+def read_entry(entry: TableEntry, columns: Sequence[str]) -> Table:
+    """The entry's table. `columns` tell its header from a title."""
+    if entry.source is None:
+        raise InputError(
+            f"The new rows look up their ids or times in {entry.name or 'another table'}, which a run does not keep. "
+            "Give a folder with the new rows of both tables."
+        )
     if not isinstance(entry.source, Path):
         return checked(entry.source)
     return read_table(

@@ -1,7 +1,9 @@
 """What a graph.yaml says, checked before any table is read."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from dgl_hvgae.errors import unknown
 from dgl_hvgae.graph.links import Part
@@ -19,22 +21,24 @@ EDGE_KEYS = (*TABLE_KEYS, "relation", "source", "target", *EXTRAS, "positive", "
 LINK_KEYS = ("relation", "column", "type", "separator", "directed")
 END_KEYS = ("type", "column", "name", "separator", "lookup")
 UNKNOWN_IDS = ("refuse", "add", "skip")
+FRAME = "(DataFrame "  # how a stored description begins the name of a table that was no file
 
 
 @dataclass(frozen=True, eq=False)
 class TableEntry:
     """A file, a folder of parts, a glob or a DataFrame, and how to read it."""
 
-    source: Path | Table
+    source: Path | Table | None  # None in additions that leave this table out
     identity: object  # the same for two entries that name one table
     sheet: str | None
     columns: tuple[str, ...]  # names for a file that has no header
     spelling: Spelling
     encoding: str | None = None
+    name: str = ""  # of its file, without the folders
 
     @property
     def label(self) -> str:
-        return self.source.label if isinstance(self.source, Table) else str(self.source)
+        return self.source.label if isinstance(self.source, Table) else str(self.source or "the run")
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,9 @@ class EdgeEntry:
         ends = [(end.column, end.name, end.type_column and end.type_column.name) for end in self.ends or ()]
         return [name for names in (*ends, named) for name in names if isinstance(name, str)]
 
+    def lookups(self) -> list[Lookup]:
+        return [lookup for lookup in (self.time_lookup, *(end.lookup for end in self.ends or ())) if lookup]
+
 
 @dataclass(frozen=True)
 class NodeEntry:
@@ -102,8 +109,18 @@ class NodeEntry:
     id: str
     name: str | None
     attributes: tuple[Attribute, ...]
-    unknown_ids: str
+    unknown_ids: str | None
     type_column: TypeColumn | None = None
+
+    def columns(self) -> list[str]:
+        """Every column of `table` that the entry names."""
+        attributes = [attribute.column for attribute in self.attributes if "file" not in attribute.options]
+        return [
+            self.id,
+            *filter(None, [self.name]),
+            *attributes,
+            *([self.type_column.name] if self.type_column else []),
+        ]
 
 
 @dataclass(frozen=True)
@@ -113,10 +130,55 @@ class Description:
     nodes: dict[str, NodeEntry]
     edges: list[EdgeEntry]
     targets: list[Setting]
+    root: Setting
+
+    def with_tables(self, changed: Callable[[TableEntry], TableEntry]) -> "Description":
+        """The description with each of its tables `changed`."""
+
+        def moved(holder: Any) -> Any:
+            return holder and replace(holder, table=changed(holder.table))
+
+        edges = [
+            replace(
+                moved(edge),
+                ends=edge.ends and tuple(replace(end, lookup=moved(end.lookup)) for end in edge.ends),
+                time_lookup=moved(edge.time_lookup),
+            )
+            for edge in self.edges
+        ]
+        return replace(self, nodes={key: moved(node) for key, node in self.nodes.items()}, edges=edges)
+
+    def to_json(self) -> Any:
+        """What was parsed, as it would stand in a graph.yaml. Tables that were given as objects get a name."""
+        frames: dict[int, str] = {}
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {str(key): plain(member) for key, member in value.items()}
+            if isinstance(value, list | tuple):
+                return list(map(plain, value))
+            if isinstance(value, Table):
+                return Path(value.label).name
+            if is_frame(value):
+                return frames.setdefault(id(value), f"{FRAME}{len(frames) + 1})")
+            if value is None or isinstance(value, str | Path):
+                return value and str(value)
+            return scalar_text(replace(self.root, value=value))
+
+        return plain(self.root.value)
 
 
-def parse_description(root: Setting, folder: Path) -> Description:
-    """The checked description. Paths in it are relative to `folder`."""
+@dataclass(frozen=True)
+class _Folder:
+    """Where a description's paths start, and whether each of its tables has to be there."""
+
+    path: Path
+    has_all: bool
+
+
+def parse_description(root: Setting, path: Path, has_all_tables: bool = True) -> Description:
+    """The checked description. Paths in it are relative to the folder `path`."""
+    folder = _Folder(path, has_all_tables)
     root.entries(("name", "nodes", "edges", "targets"))
     nodes, edges = {}, []
     for node_type, setting in root["nodes"].entries().items():
@@ -129,30 +191,32 @@ def parse_description(root: Setting, folder: Path) -> Description:
         _check_skipped(edge)
     if not edges:
         root.fail("it describes no links. Add `edges`, or `links` under a node type.")
-    return Description(root["name"].optional(), folder, nodes, edges, root["targets"].each())
+    return Description(root["name"].optional(), path, nodes, edges, root["targets"].each(), root)
 
 
-def _table(setting: Setting, source: Setting, folder: Path) -> TableEntry:
+def _table(setting: Setting, source: Setting, folder: _Folder) -> TableEntry:
     decimal = setting["decimal"].choice((".", ",")) if setting["decimal"] else None
     missing = tuple(scalar_text(marker) for marker in setting["missing"].each())
     columns = tuple(map(scalar_text, setting["columns"].each()))
     spelling = Spelling(decimal, setting["date_format"].optional(), missing)
     if isinstance(source.value, Table):
-        return TableEntry(source.value, id(source.value), None, (), spelling)
+        return TableEntry(source.value, id(source.value), None, (), spelling, name=Path(source.value.label).name)
     if is_frame(source.value):
         table = frame_table(source.value, f"The DataFrame of {setting.key}")
         return TableEntry(table, id(source.value), None, (), spelling)
-    path = folder / Path(source.value if isinstance(source.value, Path) else source.text()).expanduser()
-    if not table_exists(path):
+    path = folder.path / Path(source.value if isinstance(source.value, Path) else source.text()).expanduser()
+    if folder.has_all and not table_exists(path):
         source.fail(f"there is no file {str(path)!r}. Paths start from the folder of this file.")
-    sheet = setting["sheet"].optional()
-    return TableEntry(path, (path.resolve(), sheet), sheet, columns, spelling, setting["encoding"].optional())
+    sheet, name = setting["sheet"].optional(), "" if path.name.startswith(FRAME) else path.name
+    return TableEntry(path, (path.resolve(), sheet), sheet, columns, spelling, setting["encoding"].optional(), name)
 
 
-def _node(key: str, setting: Setting, folder: Path) -> NodeEntry:
+def _node(key: str, setting: Setting, folder: _Folder) -> NodeEntry:
     setting.entries(NODE_KEYS, ("table", "id"))
-    attributes = tuple(_attribute(column, kind, folder) for column, kind in setting["attributes"].entries().items())
-    unknown_ids = setting["unknown_ids"].choice(UNKNOWN_IDS) if setting["unknown_ids"] else UNKNOWN_IDS[0]
+    attributes = tuple(
+        _attribute(column, kind, folder.path) for column, kind in setting["attributes"].entries().items()
+    )
+    unknown_ids = setting["unknown_ids"].choice(UNKNOWN_IDS) if setting["unknown_ids"] else None
     table = _table(setting, setting["table"], folder)
     type_column = _type_column(setting["type"]) if setting["type"] else None
     return NodeEntry(key, table, setting["id"].text(), setting["name"].optional(), attributes, unknown_ids, type_column)
@@ -193,7 +257,7 @@ def _link(setting: Setting, node: NodeEntry) -> EdgeEntry:
     return EdgeEntry(setting, node.table, relation, ends, {}, _directed(setting["directed"]), is_column=True)
 
 
-def _edges(setting: Setting, folder: Path) -> list[EdgeEntry]:
+def _edges(setting: Setting, folder: _Folder) -> list[EdgeEntry]:
     has_ends = setting.is_mapping and any(setting[key] for key in ("relation", "source", "target"))
     setting.entries(EDGE_KEYS, ("table", "relation", "source", "target") if has_ends else ("table",))
     ends = (_end(setting["source"], folder), _end(setting["target"], folder)) if has_ends else None
@@ -228,7 +292,7 @@ def _edges(setting: Setting, folder: Path) -> list[EdgeEntry]:
     ]
 
 
-def _end(setting: Setting, folder: Path) -> End:
+def _end(setting: Setting, folder: _Folder) -> End:
     setting.entries(END_KEYS, ("type", "column"))
     column, lookup = setting["column"].text(), None
     if setting["lookup"]:
@@ -240,7 +304,7 @@ def _end(setting: Setting, folder: Path) -> End:
     return End(types, column, setting["separator"].optional(), lookup, type_column, setting["name"].optional())
 
 
-def _lookup(setting: Setting, default_key: str, folder: Path) -> Lookup:
+def _lookup(setting: Setting, default_key: str, folder: _Folder) -> Lookup:
     setting.entries((*TABLE_KEYS, "key", "column"), ("table", "column"))
     table = _table(setting, setting["table"], folder)
     return Lookup(table, setting["key"].optional() or default_key, setting["column"].text())
@@ -255,8 +319,7 @@ def _types(setting: Setting) -> tuple[str, ...]:
 
 
 def _check_skipped(edge: EdgeEntry) -> None:
-    lookups = [edge.time_lookup, *(end.lookup for end in edge.ends or ())]
-    used = [*edge.columns(), *(lookup.column for lookup in lookups if lookup)]
+    used = [*edge.columns(), *(lookup.column for lookup in edge.lookups())]
     for column in edge.skip_blank if edge.ends else ():
         if column_key(column) not in map(column_key, used):
             edge.setting["skip_blank"].fail(unknown("column", column, used))

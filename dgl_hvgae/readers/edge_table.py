@@ -67,7 +67,7 @@ def edge_columns(table: Table) -> dict[str, str] | None:
 
 
 def add_edge_table(builder: GraphBuilder, table: Table, part: Part | None = None, directed: bool | None = None) -> None:
-    relations = list(relation_rows(table, builder.notes))
+    relations = list(relation_rows(table, builder.notes, builder.spelling()))
     # A small relation of a knowledge graph can be symmetric by chance, and the guess would rule out true triples.
     if directed is None and len(relations) > 1 and not table.find("source_type"):
         directed = True

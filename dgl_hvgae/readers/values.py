@@ -1,8 +1,8 @@
 """Cells as numbers, dates and lists. A spelling with two meanings is refused, never guessed."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.readers import dates
-from dgl_hvgae.readers.table import TEXT, Table, as_mask, distinct, shown
+from dgl_hvgae.readers.table import TEXT, Table, as_mask, column_key, distinct, shown
 
 # What exports write for a missing value. Ids are never compared with these.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "<na>")
@@ -26,11 +26,19 @@ DATE_REMEDY = "Write dates like 2024-01-31, or set `date_format` in graph.yaml, 
 
 @dataclass(frozen=True)
 class Spelling:
-    """What graph.yaml says about one table's cells."""
+    """What graph.yaml says about one table's cells, and what its columns have shown."""
 
     decimal: str | None = None
     date_format: str | None = None
     missing: tuple[str, ...] = ()
+    # What each column proves to be, such as dates with the day first. Reading fills it in.
+    found: dict[str, str] = field(default_factory=dict, compare=False)
+    # The findings of the table that these rows are added to. A few rows may prove nothing by themselves.
+    earlier: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def record(self, key: str, finding: str) -> None:
+        """Two findings that differ leave none."""
+        self.found[key] = finding if self.found.get(key, finding) == finding else ""
 
 
 def is_list(column: pa.ChunkedArray) -> bool:
@@ -50,17 +58,20 @@ def present_text(table: Table, name: str, spelling: Spelling) -> pa.ChunkedArray
 
 def numbers(table: Table, name: str, spelling: Spelling) -> Floats:
     """float64, with NaN for missing values."""
-    column, values = table.column(name), None
-    may_group_by_points = column.type == TEXT and (spelling.decimal == "," or table.has_decimal_commas)
-    if not (spelling.missing or may_group_by_points):
+    column, values, key = table.column(name), None, f"decimal mark of {column_key(name)}"
+    has_commas = (spelling.decimal or spelling.earlier.get(key)) == "," or table.has_decimal_commas
+    if not (spelling.missing or (column.type == TEXT and has_commas)):
         values = _plain_numbers(column)
+    if values is not None and column.type == TEXT and np.any(np.modf(values[:CELLS_SAMPLED])[0] > 0):
+        spelling.record(key, ".")
     if values is None:
         marks = (spelling.decimal or ".,") if column.type == TEXT else "."
         typed = table.typed_numbers.get(str(table.find(name)))
         values = _one_reading(
             table,
             present_text(table, name, spelling),
-            lambda text: [_read_numbers(_without_unit(text), mark, typed) for mark in marks],
+            lambda text: {mark: _read_numbers(_without_unit(text), mark, typed) for mark in marks},
+            (spelling, key),
             f"a number in {name!r}",
             'Write it like 1234.5, or set the `decimal` mark ("," or ".") in graph.yaml.',
         )
@@ -77,15 +88,26 @@ def _plain_numbers(column: pa.ChunkedArray) -> Floats | None:
 
 
 def _one_reading(
-    table: Table, text: pa.ChunkedArray, read: Callable[[pa.Array], Sequence[Floats]], kind: str, remedy: str
+    table: Table,
+    text: pa.ChunkedArray,
+    read: Callable[[pa.Array], Mapping[str, Floats]],
+    record: tuple[Spelling, str],
+    kind: str,
+    remedy: str,
 ) -> Floats:
-    """The values by the reading that understands every cell. Two that do must agree."""
-    spellings, codes = distinct(text)
+    """The values by the reading that understands every cell. Two that do must agree, unless one is on `record`."""
+    (spellings, codes), (spelling, key) = distinct(text), record
     readings = read(spellings)
-    best = min(readings, key=lambda reading: np.isnan(reading).sum())
+    gaps = {name: np.isnan(reading).sum() for name, reading in readings.items()}
+    fitting = [name for name in readings if gaps[name] == min(gaps.values())]
+    if spelling.earlier.get(key) in fitting:
+        fitting = [spelling.earlier[key]]
+    elif len(fitting) < len(readings):
+        spelling.record(key, fitting[0])
+    best = readings[fitting[0]]
     unread = np.isnan(best)[codes] & as_mask(text.is_valid())
     table.refuse(unread, lambda row: f"{shown(text[row].as_py())} cannot be read as {kind}", remedy)
-    for other in readings:
+    for other in map(readings.__getitem__, fitting):
         if np.array_equal(np.isnan(other), np.isnan(best)):
             differs = (np.nan_to_num(other) != np.nan_to_num(best))[codes]
             table.refuse(differs, lambda row: f"{shown(text[row].as_py())} has two meanings as {kind}", remedy)
@@ -126,11 +148,16 @@ def moments(table: Table, name: str, spelling: Spelling) -> Floats:
     text = present_text(table, name, spelling)
     if form is None and all(_are_numerals(cells) for cells in (text[:CELLS_SAMPLED], text)):
         return _number_moments(table, name, spelling)
-    return _one_reading(table, text, partial(_date_readings, form=form), f"a date in {name!r}", DATE_REMEDY)
+    record = spelling, f"date order of {column_key(name)}"
+    return _one_reading(table, text, partial(_dates_by_order, form=form), record, f"a date in {name!r}", DATE_REMEDY)
 
 
 def _are_numerals(text: pa.ChunkedArray) -> bool:
     return pc.all(pc.match_substring_regex(text, NUMERAL), min_count=0).as_py()
+
+
+def _dates_by_order(text: pa.Array, form: str | None) -> dict[str, Floats]:
+    return dict(zip(dates.NUMERIC_ORDERS, _date_readings(text, form), strict=False))
 
 
 def _date_readings(text: pa.Array, form: str | None) -> list[Floats]:
@@ -150,6 +177,9 @@ def _date_readings(text: pa.Array, form: str | None) -> list[Floats]:
 
 def _number_moments(table: Table, name: str, spelling: Spelling) -> Floats:
     """A column of numerals: dates where they can be nothing else, and otherwise the numbers as they are."""
+    key = f"numerals of {column_key(name)}"
+    if spelling.earlier.get(key) == PLAIN_NUMBERS:
+        return numbers(table, name, spelling)
     first = pc.utf8_trim_whitespace(replace(table, cells=table.cells[:CELLS_SAMPLED]).text(name))
     first = first.filter(~is_marker(first))
     if len(first) and as_mask(pc.match_substring_regex(first, SHORT_MONTHS)).all():
@@ -161,11 +191,13 @@ def _number_moments(table: Table, name: str, spelling: Spelling) -> Floats:
             f"Write months like 2024-01, or set `date_format` in graph.yaml to '%Y.%m', '%m.%y' or '{PLAIN_NUMBERS}'.",
         )
     values = numbers(table, name, spelling)
-    if (seconds := dates.number_seconds(values)) is not None:
-        return seconds
+    seconds = dates.number_seconds(values)
     # A counter can have the size of Excel's serials, and its order is the same, so only the name tells them apart.
-    is_serial = re.search(r"(?i)(?<!up)date", name) and dates.is_likely(dates.serial_seconds(values))
-    return dates.serial_seconds(values) if is_serial else values
+    if seconds is None and re.search(r"(?i)(?<!up)date", name) and dates.is_likely(dates.serial_seconds(values)):
+        seconds = dates.serial_seconds(values)
+    if not np.isnan(values).all():
+        spelling.record(key, PLAIN_NUMBERS if seconds is None else "dates")
+    return values if seconds is None else seconds
 
 
 def items(table: Table, name: str, separator: str | None) -> tuple[pa.Array, Ints]:

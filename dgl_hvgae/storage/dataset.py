@@ -75,6 +75,7 @@ def decode_dataset(files: Files) -> Dataset:
         )
     nodes = _decode_nodes(described["node_types"], files[NODES], arrays)
     data = Dataset(nodes, links, described["name"], tuple(described["notes"]), _relations(described["default_targets"]))
+    data = replace(data, reading=described.get("reading"))
     if (stored := described["split"]) is None:
         return data
     copies = tuple(
@@ -104,6 +105,7 @@ def _description(data: Dataset) -> dict[str, Any]:
         ],
         "relations": [{"relation": relation, "directed": links.directed} for relation, links in data.links.items()],
         "default_targets": data.default_targets,
+        "reading": data.reading,
         "split": data.split
         and {
             "config": asdict(data.split.config),
