@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,10 @@ from dgl_hvgae.calibration.context import CONTEXT_K, SourceContext
 from dgl_hvgae.calibration.probabilities import check_missing_share
 from dgl_hvgae.calibration.uncertainty import POSTERIOR_SAMPLES, score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.errors import HvgaeWarning
-from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Floats, Ints, Mask, key_pairs, pair_keys, slices, take_rows
 from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE, excluded_pairs
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.memo import remembered
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.scorer import finite
 
@@ -40,6 +41,14 @@ class Columns:
         check_missing_share(self.missing_share)
 
 
+class Leaders(NamedTuple):
+    """The best scores of the S nodes whose context n pairs rest on."""
+
+    nodes: Ints  # (S,)
+    top_scores: Floats  # (S, CONTEXT_K)
+    of_pair: Ints  # (n,) positions in `nodes`
+
+
 class Answers:
     """With `reverse`, `top_k` lists sources for targets.
 
@@ -53,26 +62,21 @@ class Answers:
         if reverse and graph.scorer.scores_from_query(relation):
             own = self.calibration.reversed(relation) if self.data.links[relation].directed else self.calibration
             self.calibration, self._from_target = own or self.calibration, own is not None
-        self._excluded = excluded_pairs(self.data, relation, self._from_target)
         self._activity = self.calibration.activity(relation, self.data)
-        # A probability depends on that node's best scores, which are found once however often it is asked about.
-        self._top_scores = np.empty((self._excluded.shape[0], CONTEXT_K), np.float32)
-        self._has_top_scores = np.zeros(len(self._top_scores), bool)
 
     def top_k(self, nodes: Ints | None, k: int) -> Iterator[pa.Table]:
         reverse, gives_context = self.reverse, self.reverse == self._from_target
-        exclude = self._excluded if gives_context else excluded_pairs(self.data, self.relation, reverse)
+        exclude = excluded_pairs(self.data, self.relation, reverse)
         nodes = asking_nodes(nodes, exclude.shape[0])
         wanted = min(k, exclude.shape[1])
         found = max(wanted, CONTEXT_K) if gives_context else wanted
-        for block in row_blocks(len(nodes), max(1, BLOCK_ROWS // found)):
+        for block in slices(len(nodes), max(1, BLOCK_ROWS // found)):
             queries = nodes[block]
-            best, scores = self.graph.scorer.top_k(self.relation, queries, found, exclude[queries], reverse)
-            if gives_context:
-                self._top_scores[queries], self._has_top_scores[queries] = scores[:, :CONTEXT_K], True
+            best, scores = self.graph.scorer.top_k(self.relation, queries, found, take_rows(exclude, queries), reverse)
             row, place = np.nonzero(best[:, :wanted] >= 0)
             source, target = (best[row, place], queries[row]) if reverse else (queries[row], best[row, place])
-            yield self.table(source, target, place + 1, scores[row, place])
+            leaders = Leaders(queries, scores[:, :CONTEXT_K], row) if gives_context else None
+            yield self.table(source, target, place + 1, scores[row, place], leaders)
 
     def pairs(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
         """The pairs in their order, known ones scored as if hidden. A rank is a place among its source's pairs."""
@@ -97,10 +101,13 @@ class Answers:
         table = table.append_column("known", pa.array(known.links.find(source, target) >= 0))
         if known.links.negatives is not None:
             table = table.append_column("known_negative", pa.array(known.links.negatives.find(source, target) >= 0))
-        return (table.take(positions[block]) for block in row_blocks(len(positions), BLOCK_ROWS))
+        return (table.take(positions[block]) for block in slices(len(positions), BLOCK_ROWS))
 
-    def table(self, source: Ints, target: Ints, ranks: Ints, scores: Floats) -> pa.Table:
-        figures = self._probabilities(source, target, finite(self.relation, scores))
+    def table(
+        self, source: Ints, target: Ints, ranks: Ints, scores: Floats, leaders: Leaders | None = None
+    ) -> pa.Table:
+        """`leaders` spares a search for the context, where the caller has made one."""
+        figures = self._probabilities(source, target, finite(self.relation, scores), leaders)
         table = pair_table(self.data, self.relation, (source, target), ranks, scores, figures)
         if not self.columns.why:
             return table
@@ -113,14 +120,13 @@ class Answers:
         return Explainer(self.graph.model, self.data, self.graph.scorer, self.relation, self.columns.via)
 
     def _scored(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
-        for block in row_blocks(len(source), BLOCK_ROWS):
+        for block in slices(len(source), BLOCK_ROWS):
             scores = self.graph.scorer.pairs(self.relation, source[block], target[block])
             yield self.table(source[block], target[block], np.zeros(len(scores), np.int64), scores)
 
-    def _probabilities(self, source: Ints, target: Ints, scores: Floats) -> dict[str, Floats]:
+    def _probabilities(self, source: Ints, target: Ints, scores: Floats, leaders: Leaders | None) -> dict[str, Floats]:
         ends = (target, source) if self._from_target else (source, target)
-        nodes, back = np.unique(ends[0], return_inverse=True)
-        top_scores = self._top_scores_of(nodes)
+        nodes, top_scores, back = leaders or self._leaders(ends[0])
         by_node = SourceContext.of(top_scores, *(column[nodes] for column in self._activity))
         by_pair = by_node.take(back)
 
@@ -136,12 +142,14 @@ class Answers:
             columns["uncertainty"] = source_uncertainty(probability(top_scores, by_node))[back]
         return columns
 
-    def _top_scores_of(self, nodes: Ints) -> Floats:
-        new = nodes[~self._has_top_scores[nodes]]
-        if len(new):
-            _, scores = self.graph.scorer.top_k(self.relation, new, CONTEXT_K, self._excluded[new], self._from_target)
-            self._top_scores[new], self._has_top_scores[new] = scores, True
-        return self._top_scores[nodes]
+    def _leaders(self, ends: Ints) -> Leaders:
+        nodes, back = np.unique(ends, return_inverse=True)
+        top_scores, is_found = _found_top_scores(self.graph, self.relation, self._from_target)
+        if len(new := nodes[~is_found[nodes]]):
+            exclude = take_rows(excluded_pairs(self.data, self.relation, self._from_target), new)
+            top_scores[new] = self.graph.scorer.top_k(self.relation, new, CONTEXT_K, exclude, self._from_target)[1]
+            is_found[new] = True  # last, as other threads read both
+        return Leaders(nodes, top_scores[nodes], back)
 
     def _deviation(self, nodes: Ints, candidates: Ints) -> Floats | None:
         config = self.graph.fitted.config
@@ -151,6 +159,13 @@ class Answers:
             message = f"This {config.model} model has no posterior, so its probabilities have no interval."
             warnings.warn(message, HvgaeWarning, stacklevel=2)
         return deviation
+
+
+@remembered
+def _found_top_scores(graph: ScoredGraph, relation: Relation, reverse: bool) -> tuple[Floats, Mask]:
+    """Room for each node's best scores, which are found once however often it is asked about, and who has them."""
+    count = graph.data.shape(relation)[reverse]
+    return np.empty((count, CONTEXT_K), np.float32), np.zeros(count, bool)
 
 
 def pair_table(
@@ -165,7 +180,9 @@ def pair_table(
 
 def asking_nodes(nodes: Ints | None, count: int) -> Ints:
     """Each of `nodes` once, in their order; or else all `count`."""
-    return np.arange(count) if nodes is None else nodes[np.sort(np.unique(nodes, return_index=True)[1])]
+    if nodes is None:
+        return np.arange(count)
+    return nodes if len(nodes) == 1 else nodes[np.sort(np.unique(nodes, return_index=True)[1])]
 
 
 def ranks_by_source(source: Ints, scores: Floats) -> Ints:
@@ -173,7 +190,3 @@ def ranks_by_source(source: Ints, scores: Floats) -> Ints:
     ranks = np.empty(len(source), np.int64)
     ranks[np.lexsort((-scores, source))] = np.arange(len(source)) - np.searchsorted(source, source)
     return ranks + 1
-
-
-def row_blocks(count: int, step: int) -> Iterator[slice]:
-    return (slice(start, start + step) for start in range(0, max(count, 1), step))

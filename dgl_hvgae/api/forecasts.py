@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import pyarrow as pa
 
-from dgl_hvgae.api.answers import BLOCK_ROWS, Columns, asking_nodes, pair_table, ranks_by_source, row_blocks
+from dgl_hvgae.api.answers import BLOCK_ROWS, Columns, asking_nodes, pair_table, ranks_by_source
 from dgl_hvgae.api.predictor import DEFAULT_PATHS, Predictor, Relations
 from dgl_hvgae.calibration.curve import sigmoid
 from dgl_hvgae.config import check_choice
 from dgl_hvgae.errors import HvgaeWarning, InputError
-from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys, slices, take_rows
 from dgl_hvgae.graph.candidates import is_loop
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation, RelationLike
@@ -120,9 +120,9 @@ class ForecastAnswers:
     def top_k(self, nodes: Ints | None, k: int) -> Iterator[pa.Table]:
         exclude = self.past.never_listed(self.new_only, self.reverse)
         nodes, k = asking_nodes(nodes, exclude.shape[0]), min(k, exclude.shape[1])
-        for block in row_blocks(len(nodes), max(1, BLOCK_ROWS // k)):
+        for block in slices(len(nodes), max(1, BLOCK_ROWS // k)):
             queries = nodes[block]
-            best, scores = self.scorer.top_k(self.relation, queries, k, exclude[queries], self.reverse)
+            best, scores = self.scorer.top_k(self.relation, queries, k, take_rows(exclude, queries), self.reverse)
             row, place = np.nonzero(best >= 0)
             source, target = (queries[row], best[row, place])[:: -1 if self.reverse else 1]
             yield self._table(source, target, place + 1, scores[row, place])
@@ -138,7 +138,7 @@ class ForecastAnswers:
         table = self._table(source, target, ranks_by_source(source, scores), scores)
         if (negatives := self.past.data.links[self.relation].negatives) is not None:
             table = table.append_column("known_negative", pa.array(negatives.find(source, target) >= 0))
-        return (table.take(positions[block]) for block in row_blocks(len(positions), BLOCK_ROWS))
+        return (table.take(positions[block]) for block in slices(len(positions), BLOCK_ROWS))
 
     def _table(self, source: Ints, target: Ints, ranks: Ints, scores: Floats) -> pa.Table:
         is_repeat = self.past.occasions.find(source, target) >= 0

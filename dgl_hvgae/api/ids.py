@@ -31,8 +31,8 @@ def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
     wanted = as_ids(ids)
     if wanted.null_count:
         raise InputError(f"{wanted.null_count:,} of the {node_type} ids are missing (None or NaN). Leave them out.")
-    rows = rows_as_seen(data.nodes[node_type], wanted, data.nodes[node_type].rows(wanted))
-    if np.any(rows < 0):
+    nodes = data.nodes[node_type]
+    if (rows := nodes.rows(wanted)).min(initial=0) < 0 and (rows := rows_as_seen(nodes, wanted, rows)).min() < 0:
         value = wanted[int(rows.argmin())].as_py()
         raise InputError(f"There is no {node_type} with the id {value!r}. {_remedy(data, node_type, value)}")
     return rows

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dgl_hvgae.api.answers import Answers, Columns
 from dgl_hvgae.api.embeddings import embedding_tables
+from dgl_hvgae.api.frames import as_frame
 from dgl_hvgae.api.ids import Ids, node_rows, pair_rows
 from dgl_hvgae.api.known_pairs import UNKNOWN, KnownPairs
 from dgl_hvgae.api.scored_graph import ScoredGraph
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 DEFAULT_TOP_K = 10
 DEFAULT_PATHS = 5
 MOST_WARNINGS = 3
+PLAIN = Columns()
 
 Relations = str | Iterable[RelationLike]
 
@@ -62,7 +64,7 @@ class Predictor(ScoredGraph):
 
     def predict(self, relation: RelationLike | None = None, top_k: int | None = None, **options: Any) -> "pd.DataFrame":
         """The best `top_k` (10) suggestions for each source. `options` are those of `predict_blocks`."""
-        return _frame(self.predict_blocks(relation, top_k, **options))
+        return as_frame(self.predict_blocks(relation, top_k, **options))
 
     def predict_blocks(
         self,
@@ -111,7 +113,7 @@ class Predictor(ScoredGraph):
 
         A known link is scored as if it were hidden, and the column `known` marks it.
         """
-        return _frame(self.predict_pairs_blocks(relation, pairs, **columns))
+        return as_frame(self.predict_pairs_blocks(relation, pairs, **columns))
 
     def predict_pairs_blocks(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> Iterator[pa.Table]:
         found = self.relation(relation)
@@ -124,7 +126,7 @@ class Predictor(ScoredGraph):
         A known link is scored as if it were hidden, and the column `known` marks it. `options` are those of
         `predict_relations_blocks`.
         """
-        return _frame(self.predict_relations_blocks(source, target, **options))
+        return as_frame(self.predict_relations_blocks(source, target, **options))
 
     def predict_relations_blocks(
         self,
@@ -150,7 +152,7 @@ class Predictor(ScoredGraph):
 
     def doubtful(self, relation: RelationLike | None = None, k: int = DEFAULT_TOP_K, **options: Any) -> "pd.DataFrame":
         """The `k` known links that the rest of the graph supports least. `options` are those of `doubtful_blocks`."""
-        return _frame(self.doubtful_blocks(relation, k, **options))
+        return as_frame(self.doubtful_blocks(relation, k, **options))
 
     def doubtful_blocks(
         self,
@@ -207,7 +209,7 @@ class Predictor(ScoredGraph):
 
         `node_type` is needed only where several types have the ids.
         """
-        return _frame(self.similar_blocks(ids, node_type, top_k))
+        return as_frame(self.similar_blocks(ids, node_type, top_k))
 
     def similar_blocks(self, ids: Ids, node_type: str | None = None, top_k: int = DEFAULT_TOP_K) -> Iterator[pa.Table]:
         from dgl_hvgae.api.similar import similar_tables
@@ -216,7 +218,7 @@ class Predictor(ScoredGraph):
 
     def embed(self, node_type: str | None = None) -> "pd.DataFrame":
         """μ and σ of every node, or of one type's, by id."""
-        return _frame(self.embed_blocks(node_type))
+        return as_frame(self.embed_blocks(node_type))
 
     def embed_blocks(self, node_type: str | None = None) -> Iterator[pa.Table]:
         return embedding_tables(self.model, self.data, node_type)
@@ -261,7 +263,7 @@ class Predictor(ScoredGraph):
             if not isinstance(named, Iterable) or not (relations := frozenset(map(self.data.relation, named))):
                 raise InputError(f"via must name one or more relations; got {via!r}.")
             options = {"why": True, **options, "via": relations}
-        return with_options(Columns(), options)
+        return with_options(PLAIN, options) if options else PLAIN
 
     def _answers(
         self, relation: Relation, options: dict[str, Any], reverse: bool = False, new_only: bool = False
@@ -280,7 +282,3 @@ class Predictor(ScoredGraph):
             raise InputError("Either sources ask for targets, or targets for sources. For both ends, give pairs.")
         ids = targets if reverse else sources
         return None if ids is None else node_rows(self.data, relation.ends(reverse)[0], ids), reverse
-
-
-def _frame(blocks: Iterable[pa.Table]) -> "pd.DataFrame":
-    return pa.concat_tables(blocks).to_pandas()

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
+from dgl_hvgae.graph.candidates import linked_pairs
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.memo import remembered
 from dgl_hvgae.graph.schema import Relation
 
 CONTEXT_K = 20  # how many of a source's best scores its context is made from
@@ -29,12 +31,22 @@ class SourceContext(NamedTuple):
     def of(cls, top_scores: Floats, degree: Floats | Ints, recency: Floats) -> "SourceContext":
         """`top_scores` is (S, k) with k ≥ `CONTEXT_K`, best first and padded with -inf."""
         top_scores = top_scores[:, :CONTEXT_K].astype(float)
-        best = np.where(np.isfinite(top_scores[:, 0]), top_scores[:, 0], 0)
-        filled = np.where(np.isfinite(top_scores), top_scores, best[:, None])
-        return cls(best, filled.mean(axis=1), filled.min(axis=1), degree, recency)
+        is_found = np.isfinite(top_scores)
+        best = np.where(is_found[:, 0], top_scores[:, 0], 0)
+        filled = np.where(is_found, top_scores, best[:, None])
+        return cls(best, filled.sum(axis=1) / filled.shape[1], filled.min(axis=1), degree, recency)
 
     def take(self, rows: Ints | Mask) -> "SourceContext":
         return SourceContext(*(column[rows] for column in self))
+
+
+@remembered
+def source_activity(
+    data: Dataset, relation: Relation, mean_degree: float, by_time: bool, reverse: bool
+) -> tuple[Floats, Floats]:
+    """Every source's degree, scaled to a mean of `mean_degree`, and its `recency_terms`."""
+    degrees = np.diff(linked_pairs(data, relation, reverse).indptr)
+    return degrees * (mean_degree / (degrees.mean() or 1)), recency_terms(data, relation, by_time, reverse)
 
 
 def recency_terms(data: Dataset, relation: Relation, by_time: bool, reverse: bool = False) -> Floats:
@@ -44,7 +56,7 @@ def recency_terms(data: Dataset, relation: Relation, by_time: bool, reverse: boo
     """
     links, count = data.links[relation], data.shape(relation)[reverse]
     if not by_time or links.time is None:
-        return np.zeros((count, RECENCY_TERMS))
+        return np.broadcast_to(0.0, (count, RECENCY_TERMS))
     *ends, age = links.row_ages()
     source = ends[reverse]
     recent = [np.log1p(np.bincount(source[age <= share], minlength=count)) for share in RECENT_SHARES]

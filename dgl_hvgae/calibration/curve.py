@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,6 +45,18 @@ class Examples(NamedTuple):
         return self.score < self.context.last
 
 
+class CurveShape(NamedTuple):
+    """A curve of P pieces as arrays, worked out once."""
+
+    knots: Floats  # (P + 1,)
+    heights: Floats  # (P,) of g, where each piece starts
+    slopes: Floats  # (P,)
+    steps: Floats  # (P + 1,) even values for the knots
+    median: float  # of the knots
+    deviation: float
+    source_weights: Floats  # (SOURCE_TERMS,) β
+
+
 @dataclass(frozen=True)
 class CalibrationCurve:
     """Log odds = g(score) + β · terms(source), where g is piecewise linear and rising.
@@ -59,7 +72,7 @@ class CalibrationCurve:
 
     def log_odds(self, score: Floats, context: SourceContext) -> Floats:
         """`score` is (S, k), and `context` has a row for each of the S sources."""
-        by_source = self._source_terms(context) @ np.asarray(self.coefficients[-SOURCE_TERMS:])
+        by_source = self._source_terms(context) @ self._shape.source_weights
         rise, edge = self.rise(score), self.rise(context.last)[:, None]
         log_odds = np.where(rise < edge, edge + self.tail_slope * (rise - edge), rise) + by_source[:, None]
         return log_odds if self.ceiling is None else saturated(log_odds, self.ceiling)
@@ -69,10 +82,9 @@ class CalibrationCurve:
 
     def rise(self, score: Floats) -> Floats:
         """g(score), which is all that a choice among one source's candidates needs."""
-        total = np.zeros(score.shape)
-        for rise, piece in zip(self.coefficients, self._pieces(score), strict=False):
-            total += rise * piece
-        return total
+        shape = self._shape
+        piece = shape.knots[1:-1].searchsorted(score)
+        return shape.heights[piece] + shape.slopes[piece] * (score - shape.knots[piece])
 
     def shifted(self, log_factor: float, unlinked: float = 0.0) -> "CalibrationCurve":
         """The curve with `log_factor` added, and `unlinked` on top of that for a source with no link."""
@@ -90,11 +102,18 @@ class CalibrationCurve:
             yield np.clip((score - low) / (high - low), 0 if at else -np.inf, 1 if at < last else np.inf)
 
     def _source_terms(self, context: SourceContext) -> Floats:
-        scores, degree = np.column_stack([context.best, context.mean]), context.degree
-        steps = np.arange(len(self.knots)) - len(self.knots) / 2
-        evened = np.interp(scores, self.knots, steps) / 2  # a scale that outlying scores cannot stretch
-        plain = (scores - np.median(self.knots)) / np.std(self.knots)
-        return np.column_stack([evened, plain, np.log1p(degree), degree == 0, context.recency, np.ones(len(degree))])
+        shape, terms = self._shape, np.ones((len(context.degree), SOURCE_TERMS))
+        scores = np.array([context.best, context.mean]).T
+        terms[:, :2] = np.interp(scores, shape.knots, shape.steps)  # a scale that outlying scores cannot stretch
+        terms[:, 2:4] = (scores - shape.median) / shape.deviation
+        terms[:, 4], terms[:, 5], terms[:, 6:-1] = np.log1p(context.degree), context.degree == 0, context.recency
+        return terms
+
+    @cached_property
+    def _shape(self) -> CurveShape:
+        knots, (rises, weights) = np.array(self.knots, float), np.split(self.coefficients, [-SOURCE_TERMS])
+        heights, steps = np.cumsum(rises) - rises, (np.arange(len(knots)) - len(knots) / 2) / 2
+        return CurveShape(knots, heights, rises / np.diff(knots), steps, np.median(knots), np.std(knots), weights)
 
 
 def fit_curves(relations: Sequence[Examples]) -> list[CalibrationCurve]:

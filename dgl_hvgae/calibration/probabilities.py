@@ -8,7 +8,7 @@ import numpy as np
 
 from dgl_hvgae.calibration import conformal
 from dgl_hvgae.calibration.base_rate import base_rate, held_out_shares
-from dgl_hvgae.calibration.context import CONTEXT_K, RECENCY_TERMS, SourceContext, recency_terms
+from dgl_hvgae.calibration.context import CONTEXT_K, RECENCY_TERMS, SourceContext, recency_terms, source_activity
 from dgl_hvgae.calibration.curve import CalibrationCurve, Examples, fit_curves, saturated
 from dgl_hvgae.calibration.pooled import fit_pooled_curves
 from dgl_hvgae.calibration.sample import StratifiedSample, source_groups, stratified_sample
@@ -54,10 +54,9 @@ class Calibration:
 
     def activity(self, relation: Relation, data: Dataset) -> tuple[Floats, Floats]:
         """The degree and the recency terms of every source in `data`."""
-        fitted, degrees = self.of(relation), source_degrees(data, relation, self.reverse)
         # Prediction sees more links than calibration did; that alone must not raise a source's odds.
-        scale = fitted.mean_degree / (degrees.mean() or 1)
-        return degrees * scale, recency_terms(data, relation, fitted.by_time, self.reverse)
+        fitted = self.of(relation)
+        return source_activity(data, relation, fitted.mean_degree, fitted.by_time, self.reverse)
 
     def context(
         self, relation: Relation, data: Dataset, scorer: Scorer, source: Ints, top_scores: Floats | None = None
@@ -76,8 +75,7 @@ class Calibration:
         """The log odds of a held-out link against another candidate. `scores` is (n,) or (n, k)."""
         fitted, columns = self.of(relation), scores if scores.ndim == 2 else scores[:, None]
         log_odds = fitted.curve.log_odds(columns, context)
-        if fitted.new_source_curve is not None:
-            is_new = context.degree == 0
+        if fitted.new_source_curve is not None and (is_new := context.degree == 0).any():
             log_odds[is_new] = fitted.new_source_curve.log_odds(columns[is_new], context.take(is_new))
         return log_odds.reshape(scores.shape)
 

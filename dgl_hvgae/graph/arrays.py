@@ -1,6 +1,9 @@
 """Array types, and the set operations on pairs that the package shares."""
 
 import zlib
+from collections.abc import Iterator
+from copy import copy
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,6 +33,27 @@ def find_sorted(sorted_keys: Ints, keys: Ints) -> Ints:
         return np.full(len(keys), -1)
     positions = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
     return np.where(sorted_keys[positions] == keys, positions, -1)
+
+
+def slices(count: int, step: int) -> Iterator[slice]:
+    """Slices of `step` rows that cover `count` of them. There is always at least one."""
+    return (slice(start, start + step) for start in range(0, max(count, 1), step))
+
+
+def take_rows(matrix: sp.csr_matrix, rows: Ints) -> sp.csr_matrix:
+    """`matrix[rows]`, without the checks that take most of SciPy's time for one row."""
+    if len(rows) != 1:
+        return matrix[rows]
+    start, stop = matrix.indptr[rows[0]], matrix.indptr[rows[0] + 1]
+    row = copy(_empty_row(matrix.shape[1]))
+    row.data, row.indices = matrix.data[start:stop].copy(), matrix.indices[start:stop].copy()
+    row.indptr = np.array([0, stop - start], matrix.indptr.dtype)
+    return row
+
+
+@lru_cache(maxsize=64)
+def _empty_row(columns: int) -> sp.csr_matrix:
+    return sp.csr_matrix((1, columns))
 
 
 def seeded(seed: int, *purpose: object) -> np.random.Generator:

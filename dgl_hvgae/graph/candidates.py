@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from dgl_hvgae.graph.arrays import Ints, Mask, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Links
+from dgl_hvgae.graph.memo import remembered
 from dgl_hvgae.graph.schema import Relation
 
 DEFAULT_MISSING_SHARE = 0.1  # of the true links
@@ -35,14 +36,25 @@ def is_candidate(relation: Relation, known: Links, source: Ints, target: Ints) -
 
 
 def excluded_pairs(data: Dataset, relation: Relation, reverse: bool = False) -> sp.csr_matrix:
-    """A boolean matrix of sources by targets, or its transpose, that is true where a pair is no candidate."""
-    links, shape = data.links[relation], data.shape(relation)
-    pairs = [known.both_ways()[:2] for known in (links, links.known_negatives())]
-    if bars_loops(relation, links):
-        nodes = np.arange(shape[0], dtype=np.int32)
-        pairs.append((nodes, nodes))
-    rows, columns = (np.concatenate([ends[side] for ends in pairs]) for side in (reverse, not reverse))
-    return sp.csr_matrix((np.ones(len(rows), bool), (rows, columns)), shape[::-1] if reverse else shape)
+    """A boolean matrix of sources by targets, or its transpose, that is true where a pair is no candidate.
+
+    All callers share it, so none may change it.
+    """
+    return _excluded_pairs(data, relation, reverse and data.links[relation].directed)
+
+
+@remembered
+def _excluded_pairs(data: Dataset, relation: Relation, reverse: bool) -> sp.csr_matrix:
+    links, excluded = data.links[relation], linked_pairs(data, relation, reverse)
+    if links.negatives is not None:
+        excluded = excluded + links.negatives.pattern(data.shape(relation), reverse)
+    return excluded + sp.identity(excluded.shape[0], bool, "csr") if bars_loops(relation, links) else excluded
+
+
+@remembered
+def linked_pairs(data: Dataset, relation: Relation, reverse: bool) -> sp.csr_matrix:
+    """The part of `excluded_pairs` that is known links."""
+    return data.links[relation].pattern(data.shape(relation), reverse)
 
 
 def is_return(relation: Relation, known: Links, source: Ints, target: Ints) -> Mask:

@@ -116,6 +116,8 @@ def _is_container(values: Any) -> bool:
 
 def _objects_as_ids(values: list[Any]) -> pa.Array:
     """Objects of one type are converted together, so that a value's spelling never depends on its neighbours."""
+    if len(set(map(type, values))) == 1:
+        return _alike_as_ids(values)
     positions = defaultdict(list)
     for position, value in enumerate(values):
         positions[type(value)].append(position)

@@ -62,7 +62,14 @@ class Links:
 
     def find(self, source: Ints, target: Ints) -> Ints:
         """The position of each pair among the links, or -1."""
-        return find_sorted(self.keys(), pair_keys(source, target, unordered=not self.directed))
+        keys = pair_keys(source, target, unordered=not self.directed)
+        if not keys.size:
+            return np.empty(0, np.int64)
+        # Only the links of these sources get keys, so that asking about one source does not cost a pass over all.
+        bounds = np.array([keys.min() >> 32, (keys.max() >> 32) + 1], self.source.dtype)
+        start, stop = np.searchsorted(self.source, bounds)
+        found = find_sorted(pair_keys(self.source[start:stop], self.target[start:stop]), keys)
+        return np.where(found < 0, -1, start + found)
 
     def columns(self) -> dict[str, Any]:
         """The arrays that it has with an entry for each link, by name."""
@@ -150,6 +157,14 @@ class Links:
         source, target, positions = self.both_ways()
         values = self.weight[positions] if weighted and self.weight is not None else np.ones(len(source), np.float32)
         return sp.csr_matrix((values, (source, target)), shape=shape)
+
+    def pattern(self, shape: tuple[int, int], reverse: bool = False) -> sp.csr_matrix:
+        """Where `matrix`, or its transpose, has a link. It is boolean, and may share the links' memory."""
+        starts = np.searchsorted(self.source, np.arange(shape[0] + 1, dtype=self.source.dtype))
+        pattern = sp.csr_matrix((np.ones(len(self), bool), self.target, starts), shape)
+        if not self.directed:
+            return pattern + pattern.T
+        return pattern.T.tocsr() if reverse else pattern
 
     def degrees(self, shape: tuple[int, int]) -> list[Ints]:
         """Of the sources, and of the targets."""

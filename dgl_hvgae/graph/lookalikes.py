@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.memo import remembered
 from dgl_hvgae.graph.nodes import Nodes
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
@@ -38,9 +39,15 @@ def near_miss(nodes: Nodes, value: str) -> str | None:
 
 def only_rows(respell: Callable[[Text], Text], nodes: Nodes, wanted: Text) -> Ints:
     """The row whose respelled id is each of `wanted`, or -1 where there is none or more than one."""
-    keys = respell(nodes.ids)
-    first, last = Nodes(keys).rows(wanted), len(keys) - 1 - Nodes(keys[::-1]).rows(wanted)
+    forwards, backwards = _respelled(nodes, respell)
+    first, last = forwards.rows(wanted), len(nodes) - 1 - backwards.rows(wanted)
     return np.where(first == last, first, -1)
+
+
+@remembered
+def _respelled(nodes: Nodes, respell: Callable[[Text], Text]) -> tuple[Nodes, Nodes]:
+    keys = respell(nodes.ids)
+    return Nodes(keys), Nodes(keys[::-1])
 
 
 def _loosely(ids: Text) -> Text:

@@ -37,12 +37,10 @@ class Nodes:
 
     def rows(self, ids: Any) -> Ints:
         """The row of each id, or -1. `ids` is anything that `as_ids` takes."""
-        import pyarrow.compute as pc
-
+        from dgl_hvgae.graph.id_index import id_index
         from dgl_hvgae.graph.ids import as_ids, as_text
 
-        wanted = as_text(ids) if isinstance(ids, pa.ChunkedArray) else as_ids(ids)
-        return pc.index_in(wanted.cast(self.ids.type), value_set=self.ids).fill_null(-1).to_numpy(zero_copy_only=False)
+        return id_index(self).rows(as_text(ids) if isinstance(ids, pa.ChunkedArray) else as_ids(ids))
 
 
 def numbered_ids(count: int) -> pa.Array:
