@@ -1,6 +1,7 @@
 """Scores that are a product of matrices, multiplied out only for the rows that are asked for."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,13 @@ class ProductScorer(Scorer):
     @cached_property
     def _transposed(self) -> Factors:
         return [_by_rows(factor.T) for factor in reversed(self._factors)]
+
+    def with_sources(self, first: Features) -> "ProductScorer":
+        """The same for other sources, whose rows of the first factor are given."""
+        scorer = copy(self)
+        scorer._factors = [_by_rows(first), *self._factors[1:]]
+        vars(scorer).pop("_transposed", None)
+        return scorer
 
     def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
         scores, order = np.empty(len(source), np.float32), np.argsort(source, kind="stable")

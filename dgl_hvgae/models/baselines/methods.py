@@ -1,18 +1,20 @@
 """Simple methods of link prediction. Each sees one relation's links, and gives matrices whose product is the scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Features, Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.folds import warm_links
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
-from dgl_hvgae.models.linear import ease
+from dgl_hvgae.models.fold_in import ease_row
+from dgl_hvgae.models.linear import LinearModel, ease
 from dgl_hvgae.scoring.product import Factors, scaled_rows, unit_rows
 from dgl_hvgae.training.memory import Memory
 
@@ -20,6 +22,8 @@ MOST_EASE_NODES = 4000  # on the smaller end, for `eval`; the solve is cubic in 
 MOST_ALS_TUNING_LINKS = 5_000_000
 ALS_FACTORS, ALS_PENALTY, ALS_ITERATIONS, ALS_UPDATES = 64, 10.0, 6, 3
 LEVELS_PER_DOUBLING, LEVELS, LEVEL_PRIOR_LINKS = 2, 64, 5
+
+FoldIn = Callable[[sp.csr_matrix], Features]
 
 
 class Method:
@@ -44,6 +48,10 @@ class Method:
     def factors(self, data: Dataset, relation: Relation, setting: Any, weights: Floats) -> Factors:
         raise NotImplementedError
 
+    def fold_in(self, factors: Factors, setting: Any) -> FoldIn | None:
+        """A function from a new source's links (1, targets) to its row of the first factor, if the method has one."""
+        return None
+
 
 class Popularity(Method):
     """The target's degree. The source's degree, plus one, matters only between sources, as in AUC."""
@@ -53,6 +61,9 @@ class Popularity(Method):
     def factors(self, data: Dataset, relation: Relation, setting: None, weights: Floats) -> Factors:
         links = interactions(data, relation)
         return [1 + links.getnnz(axis=1)[:, None], links.getnnz(axis=0)[None, :]]
+
+    def fold_in(self, factors: Factors, setting: None) -> FoldIn:
+        return lambda links: np.full((1, 1), 1 + links.nnz)
 
 
 class LearnedDegrees(Method):
@@ -101,6 +112,16 @@ class RP3Beta(Method):
         forth, back = scaled_rows(links, links.getnnz(axis=1)), scaled_rows(links.T, target_degree)
         return [forth, back, scaled_rows(forth.T, np.power(target_degree, setting)).T]
 
+    def fold_in(self, factors: Factors, setting: float) -> FoldIn:
+        # The new source takes its share of the walks that leave each of its targets.
+        degrees = np.bincount(sp.csr_matrix(factors[0]).indices, minlength=factors[0].shape[1])
+
+        def row(links: sp.csr_matrix) -> sp.csr_matrix:
+            shares = degrees[links.indices] / (1 + degrees[links.indices])
+            return sp.csr_matrix((shares / max(links.nnz, 1), links.indices, links.indptr), links.shape)
+
+        return row
+
 
 class Ease(Method):
     """The linear auto-encoder of Steck (2019), solved exactly on the smaller end."""
@@ -118,6 +139,9 @@ class Ease(Method):
         Memory.of(torch.device("cpu")).require(needed, f"EASE on '{relation}'", "Try --model als or --model rp3beta.")
         source, target = ease(interactions(data, relation), setting).factors
         return [source, target.T]
+
+    def fold_in(self, factors: Factors, setting: float) -> FoldIn:
+        return partial(ease_row, LinearModel((factors[0], factors[1].T)), penalty=setting)
 
 
 class Als(Method):
@@ -140,6 +164,16 @@ class Als(Method):
     def factors(self, data: Dataset, relation: Relation, setting: float, weights: Floats) -> Factors:
         model = self._solved(data, relation, setting, weights)
         return [model.user_factors, model.item_factors.T]
+
+    def fold_in(self, factors: Factors, setting: float) -> FoldIn:
+        targets = np.asarray(factors[1]).T
+        gram = targets.T @ targets + ALS_PENALTY * np.eye(ALS_FACTORS)
+
+        def row(links: sp.csr_matrix) -> Floats:
+            liked = targets[links.indices]
+            return np.linalg.solve(gram + (setting - 1) * liked.T @ liked, setting * liked.sum(axis=0))[None]
+
+        return row
 
     def _solved(self, data: Dataset, relation: Relation, confidence: float, start: Floats | None) -> Any:
         from implicit.cpu.als import AlternatingLeastSquares

@@ -1,7 +1,8 @@
 """Popularity, RP3β, EASE and ALS as models that can be trained, saved and asked, and the tuning that `eval` shares."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.base import Embedding, Model
-from dgl_hvgae.models.baselines.methods import METHODS, Method
+from dgl_hvgae.models.baselines.methods import METHODS, FoldIn, Method
 from dgl_hvgae.scoring.metrics import MAIN_METRIC, ranking_figures, ranking_totals
 from dgl_hvgae.scoring.product import ProductScorer
 from dgl_hvgae.scoring.queries import largest_targets, validation_queries
@@ -112,30 +114,51 @@ class SimpleModel(Model):
         return cls(state.settings["method"], relations)
 
 
+class Products(NamedTuple):
+    """What scores one relation."""
+
+    method: ProductScorer
+    popularity: ProductScorer
+    fold_in: Callable[[], FoldIn | None]
+
+
 @dataclass(frozen=True, eq=False)
 class SimpleScorer(Scorer):
     """The method's scores, plus so little of popularity that it only orders ties, such as all of a new node's."""
 
     model: SimpleModel
     data: Dataset
-    _products: dict[Relation, tuple[Scorer, Scorer]] = field(default_factory=dict)
+    _products: dict[Relation, Products] = field(default_factory=dict)
 
     def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
-        method, popularity = (scorer.pairs(relation, source, target) for scorer in self._scorers(relation))
+        method, popularity = (scorer.pairs(relation, source, target) for scorer in self._of(relation)[:2])
         return method + np.float32(TIE_BREAK) * popularity
 
     def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
-        method, popularity = (scorer.rows(relation, nodes, exclude, reverse) for scorer in self._scorers(relation))
+        method, popularity = (scorer.rows(relation, nodes, exclude, reverse) for scorer in self._of(relation)[:2])
         popularity *= TIE_BREAK
         return without(np.add(method, popularity, out=method), exclude)
 
-    def _scorers(self, relation: Relation) -> tuple[Scorer, Scorer]:
+    def for_visitor(self, visitor: Visitor) -> Scorer | None:
+        relation = visitor.relation
+        if relation.within_type or (fold_in := (products := self._of(relation)).fold_in()) is None:
+            return None
+        links = visitor.links(self.data.shape(relation)[1])
+        method = products.method.with_sources(fold_in(links))
+        popularity = products.popularity.with_sources(np.full((1, 1), 1 + links.nnz))
+        return replace(self, _products={relation: products._replace(method=method, popularity=popularity)})
+
+    def _of(self, relation: Relation) -> Products:
         """Only the latest relation's are kept, as each may hold a dense inverse."""
-        scorers = self._products.get(relation)
-        if scorers is None:
+        products = self._products.get(relation)
+        if products is None:
             tuned, ends = self.model.relations[relation], self.data.links[relation].degrees(self.data.shape(relation))
-            factors = METHODS[self.model.name].factors(self.data, relation, *tuned)
-            scorers = ProductScorer(factors), ProductScorer([1 + ends[0][:, None], 1 + ends[1][None, :]])
+            method = METHODS[self.model.name]
+            factors = method.factors(self.data, relation, *tuned)
+            popularity = ProductScorer([1 + ends[0][:, None], 1 + ends[1][None, :]])
+            products = Products(
+                ProductScorer(factors), popularity, cache(partial(method.fold_in, factors, tuned.setting))
+            )
             self._products.clear()
-            self._products[relation] = scorers
-        return scorers
+            self._products[relation] = products
+        return products

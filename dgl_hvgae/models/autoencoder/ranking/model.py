@@ -21,6 +21,7 @@ from dgl_hvgae.models.autoencoder.ranking.network import NetworkInput, Parts, Ra
 from dgl_hvgae.models.autoencoder.ranking.refit import Witnesses
 from dgl_hvgae.models.autoencoder.ranking.scorer import RankingScorer
 from dgl_hvgae.models.autoencoder.ranking.settings import RankingSettings
+from dgl_hvgae.models.autoencoder.ranking.visitors import VisitorEncoder
 from dgl_hvgae.models.base import Attention, Embedding, Model
 from dgl_hvgae.nn import Latent
 from dgl_hvgae.nn.message_index import edge_weights
@@ -57,7 +58,8 @@ class RankingModel(Model):
     def scorer(self, data: Dataset) -> Scorer:
         network, given, latents = self._infer(data)
         means = {name: latent.mean.numpy() for name, latent in latents.items()}
-        return RankingScorer(network, means, given.degrees, self.device)
+        visitors = VisitorEncoder(network, data, self.trained_rows) if network.settings.layer == "hgcn" else None
+        return RankingScorer(network, means, given.degrees, self.device, visitors)
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         return {

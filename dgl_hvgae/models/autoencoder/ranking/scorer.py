@@ -1,6 +1,7 @@
 """Scores from the embeddings of a `RankingNetwork`."""
 
 from collections.abc import Mapping
+from copy import copy
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,8 +9,10 @@ import torch
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.autoencoder.ranking.graph import Degrees
 from dgl_hvgae.models.autoencoder.ranking.network import RankingNetwork
+from dgl_hvgae.models.autoencoder.ranking.visitors import VisitorEncoder
 from dgl_hvgae.scoring.inner_product import checked_embeddings, rescored
 from dgl_hvgae.scoring.inner_product_top import best_inner_products
 from dgl_hvgae.scoring.scorer import BLOCK_CELLS, Scorer, blocks, finite, without
@@ -24,7 +27,9 @@ class RankingScorer(Scorer):
         embeddings: Mapping[str, Floats],
         degrees: Mapping[str, Degrees],
         device: torch.device | None = None,
+        visitors: VisitorEncoder | None = None,
     ) -> None:
+        self.visitors = visitors
         self.decoder, self.reader, self.degrees, self.device = network.decoder, network.reader, degrees, device
         self.embeddings = {name: torch.from_numpy(values) for name, values in checked_embeddings(embeddings).items()}
 
@@ -62,6 +67,14 @@ class RankingScorer(Scorer):
             left, right = (finite(relation, torch.column_stack(columns).numpy()) for columns in ends)
             best = best_inner_products(left, right, k, exclude, self.device)
         return rescored(self, relation, nodes, best, reverse)
+
+    def for_visitor(self, visitor: Visitor) -> Scorer | None:
+        if self.visitors is None or visitor.relation.within_type:
+            return None
+        scorer, source_type, (mean, degrees) = copy(self), visitor.relation.source_type, self.visitors.encode(visitor)
+        scorer.embeddings = {**self.embeddings, source_type: torch.from_numpy(mean)}
+        scorer.degrees = {**self.degrees, source_type: degrees}
+        return scorer
 
     def _roles(self, relation: Relation, reverse: bool, count: int) -> torch.Tensor:
         return torch.full((count,), self.reader.role(relation, reverse))
