@@ -1,12 +1,17 @@
-"""The most that one request may ask for. docs/serving.md states them."""
+"""The most that one request may ask for. docs/serving.md states these."""
 
 BODY_BYTES = 4 << 20
+NAME_LENGTH = 2000  # characters of an id, or of the name of a relation, a type or an attribute
+TEXT_LENGTH = 100_000  # characters of an attribute's value
 TOP_K = 1000
-SOURCES = 1000  # or targets, or the ids of /similar
+QUERIES = 1000  # sources, targets, or ids of /similar
 PAIRS = 10_000
-FILTER_IDS = 100_000  # in among, and in exclude
-LIKE_IDS = 1000
-ROWS = 100_000
-DEAR_ROWS = 1000  # with why, via or intervals
+FILTER = 100_000  # entries of among, and of exclude
+LIKE = 1000
+ATTRIBUTES = 10_000
+VIA = 100
 PATHS = 50
-TEXT_LENGTH = 10_000  # of an id, a name or an attribute
+ROWS = 100_000
+DEAR_ROWS = 1000  # with why, via, intervals or include_known
+WAITING = 1000  # quick requests that wait for their turn
+SLOW_WAITING = 64

@@ -1,16 +1,21 @@
 """The model that is being served, and the threads that ask it."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from starlette.requests import Request
+
+from dgl_hvgae.server import limits
+from dgl_hvgae.server.batches import Batcher
+from dgl_hvgae.server.lanes import Lane
+from dgl_hvgae.server.recent import RecentAnswers
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.trained import TrainedModel
 
 Result = TypeVar("Result")
+SLOW_THREADS = 2  # so that one long request leaves room for others
 
 
 class Served:
@@ -18,6 +23,8 @@ class Served:
 
     def __init__(self, model: "TrainedModel", version: str) -> None:
         self.model, self.version = model, version
+        self.opened = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.recent = RecentAnswers()
         self._built: dict[Callable[..., Any], Any] = {}
 
     def cached(self, build: Callable[["TrainedModel"], Result]) -> Result:
@@ -28,13 +35,19 @@ class Served:
 
 
 class Service:
+    """`problem` says why the run on disk is not the one in `served`."""
+
     def __init__(self, served: Served) -> None:
         self.served = served
-        self._quick, self._slow = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self.problem: str | None = None
+        self.quick = Lane("hvgae-quick", 1, limits.WAITING)
+        self.slow = Lane("hvgae-slow", SLOW_THREADS, limits.SLOW_WAITING)
+        self.batcher = Batcher(self.quick)
 
     async def ask(self, question: Callable[[Served], Result], slow: bool = False) -> Result:
         """`question(served)`, off the event loop. One that may take more than milliseconds must say `slow`."""
-        return await asyncio.wrap_future((self._slow if slow else self._quick).submit(question, self.served))
+        served = self.served
+        return await (self.slow if slow else self.quick).submit(lambda: question(served))
 
 
 def service_of(request: Request) -> Service:

@@ -1,0 +1,36 @@
+"""The threads on which the model works, so that the event loop never waits for it."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from starlette.exceptions import HTTPException
+
+from dgl_hvgae.server.notices import collecting_warnings
+
+Result = TypeVar("Result")
+
+
+class Lane:
+    """Threads with a queue of bounded length. Call it from the event loop."""
+
+    def __init__(self, name: str, threads: int, most_waiting: int) -> None:
+        self._threads, self._free_places = ThreadPoolExecutor(threads, name), most_waiting
+
+    def submit(self, work: Callable[[], Result]) -> "asyncio.Future[Result]":
+        if self._free_places == 0:
+            raise HTTPException(429, "Too many requests are waiting. Try again in a moment.", {"Retry-After": "1"})
+        self._free_places -= 1
+        future = asyncio.get_running_loop().run_in_executor(self._threads, _quietly, work)
+        future.add_done_callback(self._free_a_place)
+        return future
+
+    def _free_a_place(self, _: object) -> None:
+        self._free_places += 1
+
+
+def _quietly(work: Callable[[], Result]) -> Result:
+    """Warnings that `work` does not collect itself would otherwise be logged for every request."""
+    with collecting_warnings():
+        return work()
