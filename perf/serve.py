@@ -48,7 +48,7 @@ class Load:
 async def ask(
     port: int, bodies: Sequence[dict[str, Any]], clients: int, is_done: Callable[[int], bool], repeats: bool = False
 ) -> Load:
-    """Post the bodies in turn, until `is_done` of the number sent. Only with `repeats` may a recent answer be reused."""
+    """Post the bodies in turn, until `is_done` of the number sent. Only `repeats` may get a recent answer."""
     fresh = "" if repeats else "Cache-Control: no-cache\r\n"
     head = f"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n{fresh}".encode()
     head += b"Content-Length: %d\r\n\r\n"

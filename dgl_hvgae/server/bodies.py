@@ -79,9 +79,12 @@ class Body(BaseModel):
             return cls.model_validate(content)
         except ValidationError as error:
             places = [each["loc"] for each in error.errors(include_url=False)]
-            name = str(places[0][0])
-            got = _got(content[name], [place for place in places if place[0] == name]) if name in content else "none"
-            raise InputError(f"{name} must be {cls.model_fields[name].description}; got {got}.") from None
+        name = str(places[0][0])
+        wanted = cls.model_fields[name].description
+        if name not in content:
+            raise InputError(f"{name} is missing. It must be {wanted}.")
+        got = _got(content[name], [place for place in places if place[0] == name])
+        raise InputError(f"{name} must be {wanted}; got {got}.")
 
     def options(self, *without: str) -> dict[str, Any]:
         """The arguments that were given. A null or a false leaves one out."""
