@@ -3,8 +3,7 @@
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
-# Python compiles what it imports, which is a small part of torch and the rest.
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c $(CONSTRAINTS)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) -c $(CONSTRAINTS)
 
 # DGL has wheels for these Pythons only.
 CANDIDATES = python3.11 $(FETCHED)/bin/python python3.12 python3 python \
