@@ -64,7 +64,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
             first = error.errors()[0]
             return refusal(400, f"{first['loc'][-1]} cannot be used. {first['msg']}.")
         case ClientDisconnect():
-            return refusal(400, "The body was cut short.")
+            return refusal(400, "The client closed the connection.")
     return refusal(500, "The server failed on this request. Its log has the cause.")
 
 

@@ -50,8 +50,9 @@ class Batch:
         asked = [each for request in requests if all(request.values()) for each in request]
         if not asked:
             return [None] * len(requests)
+        options = {**self.options, f"{self.end}s": asked}
         with collecting_warnings() as warnings:
-            table = pa.concat_tables(model.predict_blocks(self.relation, **{f"{self.end}s": asked}, **self.options))
+            table = pa.concat_tables(model.predict_blocks(self.relation, **options))
         found = np.unique(np.array(table[self.end].to_pylist(), object), return_index=True, return_counts=True)
         lists = {node: table.slice(start, length) for node, start, length in zip(*found, strict=True)}
         return [

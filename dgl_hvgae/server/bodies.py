@@ -6,7 +6,7 @@ Where Python takes a path in the place of a list, only a list is allowed here, s
 import reprlib
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
 from dgl_hvgae.errors import InputError, unknown
@@ -17,7 +17,7 @@ LONGEST_KEY_SHOWN = 60
 Name = Annotated[str, Field(max_length=limits.NAME_LENGTH)]
 Id = Name | int | float
 Pair = Annotated[list[Id], Field(min_length=2, max_length=2)]
-RelationName = Name | Annotated[list[Name], Field(min_length=3, max_length=3), AfterValidator(tuple)]
+RelationName = Name | Annotated[tuple[Name, Name, Name], Field(strict=False)]  # JSON has lists for tuples
 Share = Annotated[float, Field(gt=0, lt=1)]
 Value = Annotated[str, Field(max_length=limits.TEXT_LENGTH)] | bool | int | float | None
 

@@ -1,15 +1,17 @@
 """The threads on which the model works, so that the event loop never waits for it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 
 from dgl_hvgae.server.notices import collecting_warnings
 
 Result = TypeVar("Result")
+LOOK_SECONDS = 0.25  # between looks at whether a client still waits
 
 
 class Lane:
@@ -28,6 +30,18 @@ class Lane:
 
     def _free_a_place(self, _: object) -> None:
         self._free_places += 1
+
+
+async def while_connected(request: Request, answer: Awaitable[Result]) -> Result:
+    """Work that has not begun is dropped when its client leaves, so that timeouts and retries build no backlog."""
+    task = asyncio.ensure_future(answer)
+    try:
+        while not (await asyncio.wait([task], timeout=LOOK_SECONDS))[0]:
+            if await request.is_disconnected():
+                raise ClientDisconnect
+        return task.result()
+    finally:
+        task.cancel()
 
 
 def _quietly(work: Callable[[], Result]) -> Result:

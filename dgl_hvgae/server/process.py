@@ -19,6 +19,7 @@ from dgl_hvgae.server.guard import check_token, is_foreign_address
 from dgl_hvgae.server.watcher import log
 from dgl_hvgae.text import printable
 
+STOPS = signal.SIGINT, signal.SIGTERM
 GRACE_SECONDS = 10  # for the requests under way when a signal comes
 # Longer than the minute for which clients and proxies commonly reuse a connection, so that none is closed under them.
 KEEP_ALIVE_SECONDS = 75
@@ -53,7 +54,7 @@ def serve(run: PathLike, host: str, port: int, token: str | None) -> None:
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         server = uvicorn.Server(config)
-        for stop in (signal.SIGINT, signal.SIGTERM):
+        for stop in STOPS:
             signal.signal(stop, server.handle_exit)  # uvicorn raises the signal again once it has stopped
         sys.setswitchinterval(SWITCH_SECONDS)
         with _listening_on(host, port):
@@ -61,6 +62,8 @@ def serve(run: PathLike, host: str, port: int, token: str | None) -> None:
         version = app.state.service.served.version
         log.info("Serving version %s of %s at %s", version, printable(str(run)), _url(listener))
         server.run([listener])
+    for stop in STOPS:
+        signal.signal(stop, signal.SIG_DFL)  # Python still waits for a thread that is at work, unless told again
     log.info("Stopped.")
 
 

@@ -14,6 +14,7 @@ from dgl_hvgae.explanation.result import Explanation
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.server import bodies, schemas, sizes
 from dgl_hvgae.server.guard import is_trusted
+from dgl_hvgae.server.lanes import while_connected
 from dgl_hvgae.server.notices import collecting_warnings
 from dgl_hvgae.server.responses import as_json, json_response, rows_as_json
 from dgl_hvgae.server.service import Served, Service, service_of
@@ -33,12 +34,12 @@ def post(path: str, body: type[bodies.Body], schema: Any) -> Callable[[Answer], 
             key = served.recent.key(path, raw)
             content = None if "no-cache" in request.headers.get("cache-control", "") else served.recent.get(key)
             if content is None:
-                content = await answer(service, served, body.parse(raw))
+                content = await while_connected(request, answer(service, served, body.parse(raw)))
                 served.recent.put(key, content)
             return json_response(content)
 
         takes = {"required": True, "content": {"application/json": {"schema": body.model_json_schema()}}}
-        names = {"name": path[1:], "operation_id": path[1:], "description": inspect.getdoc(answer)}
+        names: dict[str, Any] = {"name": path[1:], "operation_id": path[1:], "description": inspect.getdoc(answer)}
         router.post(path, response_model=schema, openapi_extra={"requestBody": takes}, **names)(endpoint)
         return answer
 

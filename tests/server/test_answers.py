@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from starlette.requests import ClientDisconnect, Request
 
 import dgl_hvgae as hv
-from dgl_hvgae.server import limits, recent, schemas
+from dgl_hvgae.server import lanes, limits, recent, schemas
 from tests.graphs import LIKES
 from tests.server.clients import FRESH, cause, client_of, records, rows
 
@@ -141,6 +142,25 @@ def test_slow_requests_hold_up_no_quick_one_and_their_queue_is_bounded(planted_r
             assert "Try again" in cause(client.post("/predict", json=quick | {"why": True}), 429)
         finally:
             done.set()
+
+
+def test_work_for_a_client_that_has_left_is_dropped(monkeypatch):
+    monkeypatch.setattr(lanes, "LOOK_SECONDS", 0)
+    lane, busy, done = lanes.Lane("test", 1, 2), threading.Event(), []
+
+    async def left():
+        return {"type": "http.disconnect"}
+
+    async def ask():
+        first = lane.submit(busy.wait)
+        with pytest.raises(ClientDisconnect):
+            await lanes.while_connected(Request({"type": "http"}, left), lane.submit(lambda: done.append("left")))
+        await asyncio.sleep(0)
+        busy.set()
+        await asyncio.gather(first, lane.submit(lambda: done.append("stayed")))
+
+    asyncio.run(ask())
+    assert done == ["stayed"]
 
 
 def test_a_recent_answer_is_reused_unless_the_client_says_no(planted_run, monkeypatch):
