@@ -27,6 +27,7 @@ COMMANDS = (
     "relations",
     "explain",
     "embed",
+    "update",
     "report",
     "serve",
     "benchmark",

@@ -51,4 +51,5 @@ def _opened(run: Any) -> ComparedRun:
     trained = run if isinstance(run, TrainedModel) else load_model(run)
     if trained.config.horizon is not None:
         raise InputError("A forecast has no test links to compare runs on. `hvgae eval` gives its backtest.")
+    trained.fitted.require_test_links()
     return ComparedRun(trained.config.model, trained.data, lambda: trained.fitted.held_out_scorer)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dgl_hvgae.calibration.probabilities import Calibration, calibrate
 from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.graph.split import rolled_forward
@@ -29,14 +30,24 @@ class Fitted:
         """Scorers stay behind, while the calibration travels, so that no worker has to fit it again."""
         return Fitted, (self.model, self.data, self.config, self.calibration.to_dict())
 
+    def require_test_links(self) -> None:
+        if not self.split.is_drawn:
+            raise InputError(
+                "This run has been updated, so it has no test links: its model has learned from the old links, and "
+                "the new ones were never split. For figures on the graph as it is now, train again: "
+                "hvgae train RUN -o RUN2"
+            )
+
     @cached_property
     def held_out_scorer(self) -> Scorer:
         """The scorer that has seen no test link."""
+        self.require_test_links()
         return self.model.scorer(self.data.before_test)
 
     @cached_property
     def held_out_calibration(self) -> Calibration:
         """The calibration from validation links alone, which the test links can therefore check."""
+        self.require_test_links()
         is_same_graph = self.data.before_test is self.data.training
         return calibrate(self.data, self.held_out_scorer if is_same_graph else self.model.scorer(self.data.training))
 

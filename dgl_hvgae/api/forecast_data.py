@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.api.newer import REMEDY, aligned
+from dgl_hvgae.api.newer import REMEDY, UPDATE, aligned
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Floats, seeded
 from dgl_hvgae.graph.copies import COPY_PRECISION, find_copies
@@ -56,10 +56,13 @@ def forecast_data(data: Dataset, horizon: Horizon, targets: Sequence[RelationLik
         for other, target in leaks.items()
     ]
     links = {relation: links for relation, links in data.links.items() if relation not in leaks}
+    reading = dict(data.reading or {})  # so that an update leaves their new rows out too
+    reading["left_out"] = [*reading.get("left_out", ()), *map(list, leaks)]
     return replace(
         data,
         links=links,
         default_targets=usable,
+        reading=reading,
         notes=(*data.notes, *(note for note in notes if note not in data.notes)),
     )
 
@@ -83,9 +86,28 @@ def newer_forecast_data(newer: Dataset, trained: Dataset, horizon: Horizon) -> D
         if span < min(LEAST_HISTORY * learned, ENOUGH_HORIZONS * horizon.length):
             raise InputError(
                 f"The newer rows of '{labels[relation]}' span {horizon.in_words(span)}, and the model learned from "
-                f"{horizon.in_words(learned)}, so they look like the new rows alone. Give the whole history."
+                f"{horizon.in_words(learned)}, so they look like the new rows alone. {UPDATE}"
             )
     return data
+
+
+def updated_forecast_data(updated: Dataset, earlier: Dataset, horizon: Horizon) -> Dataset:
+    """`updated` without new rows that are dated far from all others, one of which would move the horizon."""
+    spans = [
+        (links.time.min(), links.last_time(), earlier.links[relation])
+        for relation, links in updated.links.items()
+        if links is not earlier.links[relation] and links.time is not None and len(links)
+    ]
+    if any(
+        not len(old) or first < old.time.min() - horizon.length or last > old.last_time() + horizon.length
+        for first, last, old in spans
+        if old.time is not None
+    ):
+        updated = _without_strays(updated, horizon)
+    for relation in earlier.default_targets:
+        if not len(updated.links[relation]):
+            raise InputError(f"That would leave no link of '{relation}' to forecast from. Keep some.")
+    return updated
 
 
 def _without_strays(data: Dataset, horizon: Horizon) -> Dataset:

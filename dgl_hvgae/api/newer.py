@@ -15,6 +15,7 @@ from dgl_hvgae.graph.schema import Relation
 
 SMALLEST_PART = 0.1  # of the trained links
 REMEDY = "Give the whole graph, described as it was for training, or train again."
+UPDATE = "Add new rows with `hvgae update RUN NEW_ROWS -o RUN2` (model.update in Python), or give the whole graph."
 
 
 def aligned(newer: Dataset, trained: Dataset) -> Dataset:
@@ -51,6 +52,21 @@ def aligned(newer: Dataset, trained: Dataset) -> Dataset:
     return data
 
 
+def in_trained_form(added: Dataset, trained: Dataset) -> Dataset:
+    """Additions with the directions and the feature layout of `trained`. Their nodes may lack attributes."""
+    nodes = {
+        name: _nodes_like(name, each, trained.nodes[name])
+        if name in trained.nodes and each.features is not None
+        else each
+        for name, each in added.nodes.items()
+    }
+    links = {
+        relation: _in_direction(each, trained.links[relation].directed) if relation in trained.links else each
+        for relation, each in added.links.items()
+    }
+    return replace(added, nodes=nodes, links=links)
+
+
 def _refuse_additions(newer: Dataset, trained: Dataset) -> None:
     """A small graph on the model's own nodes that lacks the model's links is only what was added since.
 
@@ -68,8 +84,7 @@ def _refuse_additions(newer: Dataset, trained: Dataset) -> None:
     if size < before / 2 and 2 * touching >= size and (2 * kept < size or size < SMALLEST_PART * before):
         raise InputError(
             f"The newer data has {size:,} links to predict from, and lacks {before - kept:,} of the {before:,} that "
-            "the model knew, so it looks like the new rows alone. To update the graph, add those rows to the tables "
-            "that the model was trained on, and give the whole."
+            f"the model knew, so it looks like the new rows alone. {UPDATE}"
         )
 
 
@@ -91,11 +106,16 @@ def _nodes_like(node_type: str, newer: Nodes, trained: Nodes) -> Nodes:
 def _links_like(relation: Relation, newer: Links, trained: Links) -> Links:
     if trained.weight is not None and newer.weight is None:
         raise InputError(f"The model needs the weights of '{relation}', and the newer data has none. {REMEDY}")
-    if newer.directed != trained.directed:
-        # A direction that was guessed from the rows can flip on one new row; the model's own stands.
-        rows = newer.rows().columns()
-        if not newer.directed and newer.events is None:
-            *ends, positions = Links(rows["source"], rows["target"], directed=False).both_ways()
-            rows = {name: column[positions] for name, column in rows.items()} | {"source": ends[0], "target": ends[1]}
-        newer = merge_links(**rows, within_type=True, directed=trained.directed)
+    newer = _in_direction(newer, trained.directed)
     return replace(newer, weight=None) if trained.weight is None else newer
+
+
+def _in_direction(links: Links, directed: bool) -> Links:
+    """A direction that was guessed from the rows can flip on one new row; the model's own stands."""
+    if links.directed == directed:
+        return links
+    rows = links.rows().columns()
+    if not links.directed and links.events is None:
+        *ends, positions = Links(rows["source"], rows["target"], directed=False).both_ways()
+        rows = {name: column[positions] for name, column in rows.items()} | {"source": ends[0], "target": ends[1]}
+    return merge_links(**rows, within_type=True, directed=directed)

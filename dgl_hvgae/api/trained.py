@@ -1,5 +1,6 @@
 """A model together with the data and the settings that it was trained with."""
 
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,10 @@ from dgl_hvgae.api.fitted import Fitted
 from dgl_hvgae.api.forecasts import ForecastPredictor, no_forecast_has
 from dgl_hvgae.api.loading import load_dataset
 from dgl_hvgae.api.predictor import Predictor
+from dgl_hvgae.api.staleness import Facts, facts_after, is_retrain_due, retrain_advice
 from dgl_hvgae.calibration.probabilities import Calibration
 from dgl_hvgae.config import TrainConfig, check_choice
-from dgl_hvgae.errors import InputError
+from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import bundles
 from dgl_hvgae.graph.schema import relation_labels
@@ -20,6 +22,7 @@ from dgl_hvgae.storage.folder import Files, claimed, read_folder
 from dgl_hvgae.storage.run import Run, decode_run, encode_run
 
 if TYPE_CHECKING:
+    from dgl_hvgae.api.updating import Changes, GraphUpdate
     from dgl_hvgae.evaluation import Evaluation
     from dgl_hvgae.evaluation.backtest.protocol import Backtest
     from dgl_hvgae.models.forecast.model import ForecastModel
@@ -30,6 +33,8 @@ class TrainedModel(Predictor):
 
     `history` has a row for each epoch, and `facts` holds what training chose, such as the best epoch.
     """
+
+    changes: "Changes | None" = None  # what `update` did, on the model that it returns
 
     def __init__(
         self,
@@ -60,6 +65,7 @@ class TrainedModel(Predictor):
         """
         if options.pop("windows", None) is not None:
             raise InputError("Only a forecast has windows. Train with --horizon for a backtest.")
+        self.fitted.require_test_links()
         classes = None if labels is None else self._score_labels(labels)  # first, so that a bad table fails at once
         # The headline ranks only a sample of a bundle's queries, and is otherwise the same.
         is_headline = options == {"baselines": False, "audit": False} and not bundles(self.targets)
@@ -81,6 +87,38 @@ class TrainedModel(Predictor):
         data = aligned(load_dataset(source, like=self.data), self.data)
         trained_rows = {name: self.data.nodes[name].rows(nodes.ids) for name, nodes in data.nodes.items()}
         return Predictor(self.model.reindexed(trained_rows), data, self.fitted)
+
+    def update(self, new_rows: Any = None, remove: Any = None, *, again: bool = False) -> "TrainedModel":
+        """A model with the same weights, whose graph has the `new_rows` too and lacks what is in `remove`.
+
+        `new_rows` holds only additions: a file, a folder, a DataFrame or anything else that `fit` takes, or a list of
+        them. `remove` is a table of links or of nodes, ids by type such as `{"user": [7]}`, or a list of those. Rows
+        that the model seems to have already are refused, unless `again`. This model stays as it is.
+        """
+        from dgl_hvgae.api.updating import updated_graph
+
+        update = updated_graph(self.data, new_rows, remove, str(self.facts.get("update_checksums", "")).split(), again)
+        updated = self._after(update, facts_after(self.facts, self.data, update))
+        updated.changes = update.changes
+        for message in update.changes.warnings:
+            warnings.warn(message, HvgaeWarning, stacklevel=2)
+        return updated
+
+    def _after(self, update: "GraphUpdate", facts: Facts) -> "TrainedModel":
+        # The split's settings stay, for `train RUN`. Its sides go, as no figure from them would be about this graph.
+        split = replace(self.fitted.split, parts={}, negative_parts={}, cutoffs=None)
+        data, model = replace(update.data, split=split), self.model.reindexed(update.earlier_rows)
+        return TrainedModel(model, data, self.config, self.history, facts, self.calibration.to_dict())
+
+    @property
+    def retrain_due(self) -> bool:
+        """Whether updates have changed so much of the graph that training again should give better answers."""
+        return is_retrain_due(self.facts, self.config)
+
+    @property
+    def retrain_advice(self) -> str:
+        """`retrain_due` as a sentence."""
+        return retrain_advice(self.facts, self.config)
 
     def save(self, path: PathLike, force: bool = False) -> None:
         """Write a run, which needs nothing else to be opened. An existing run is replaced only with `force`."""
@@ -140,6 +178,15 @@ class TrainedForecast(ForecastPredictor, TrainedModel):
 
         data = newer_forecast_data(load_dataset(source, like=self.data), self.data, self.horizon)
         return ForecastPredictor(self.model, data, self.failures)
+
+    def _after(self, update: "GraphUpdate", facts: Facts) -> "TrainedForecast":
+        from dgl_hvgae.api.forecast_data import updated_forecast_data
+
+        data = updated_forecast_data(update.data, self.data, self.horizon)
+        update.changes.warnings += data.notes
+        return TrainedForecast(
+            self.model, replace(data, notes=()), self.config, self.history, facts, self._stored_headline
+        )
 
     def files(self) -> Files:
         state = self.model.state()

@@ -79,22 +79,39 @@ def with_rows(links: Links, added: Events) -> Links:
     if not len(added):
         return links
     pairs = np.unique(pair_keys(added.source, added.target, unordered=not links.directed))
-    keys = pairs if links.directed else np.union1d(pairs, pair_keys(*key_pairs(pairs)[::-1]))
-    negatives = links.known_negatives()
-    linked, refused = _Splice(links, pairs), _Splice(negatives, pairs)
-    if links.events is None:
-        touched = replace(links.select(linked.replaced), negatives=negatives.select(refused.replaced))
-        earlier = touched.rows() if links.directed or links.time is not None else _turned_like(touched.rows(), added)
-    else:
-        dated = _Splice(links.events, keys)
-        earlier = links.events.select(dated.replaced)
+    earlier, negatives = _rows_of_pairs(links, pairs), links.known_negatives()
+    if not links.directed and links.time is None:
+        earlier = _turned_like(earlier, added)
     rows = Events.sorted(**_joined(earlier.columns(), _in_columns_of(links, added)))
     merged = merge_links(**rows.columns(), within_type=True, directed=links.directed)
-    negatives = replace(negatives, **refused.columns(merged.known_negatives()), reflexive=None)
+    negatives = replace(negatives, **_spliced(negatives, pairs, merged.known_negatives()), reflexive=None)
     events = None
     if links.events is not None or merged.events is not None:
-        events = Events(**(_Splice(links.rows(), keys) if links.events is None else dated).columns(rows))
-    return replace(links, **linked.columns(merged), negatives=negatives if len(negatives) else None, events=events)
+        events = Events(**_spliced(links.rows(), _from_either_end(links, pairs), rows))
+    return replace(
+        links, **_spliced(links, pairs, merged), negatives=negatives if len(negatives) else None, events=events
+    )
+
+
+def rows_held(links: Links, rows: Events) -> Mask:
+    """(rows,) whether a dated relation has a row with the same pair, time and weight, or the same dislike."""
+    keys = pair_keys(rows.source, rows.target, unordered=not links.directed)
+    held = _rows_of_pairs(links, np.unique(keys))
+    is_known = np.isin(keys, pair_keys(held.source, held.target, unordered=not links.directed))
+    is_known[is_known] = np.isin(*(_signatures(each, links) for each in (rows.select(is_known), held)))
+    return is_known
+
+
+def _signatures(rows: Events, links: Links) -> Ints:
+    """Each row as one value. Its weight counts as far as a link stores it."""
+    weight = np.ones(len(rows)) if links.weight is None or rows.weight is None else rows.weight.astype(np.float32)
+    amount = np.where(_column(rows.columns(), "negative"), 0.0, weight).astype(np.float64)
+    columns = (
+        pair_keys(rows.source, rows.target, not links.directed),
+        np.asarray(rows.time).view(np.int64),
+        amount.view(np.int64),
+    )
+    return np.column_stack(columns).view("V24").ravel()
 
 
 def _in_columns_of(links: Links, added: Events) -> Columns:
@@ -126,27 +143,42 @@ def _column(columns: Columns, name: str) -> Floats:
     return columns[name] if name in columns else np.zeros(len(columns["source"]), bool)
 
 
-class _Splice:
-    """Replaces the entries of some pairs in a table that is sorted by pair."""
+def _rows_of_pairs(links: Links, pairs: Ints) -> Events:
+    if links.events is not None:
+        return links.events.select(_positions(links.events, _from_either_end(links, pairs)))
+    linked, negatives = (each.select(_positions(each, pairs)) for each in (links, links.known_negatives()))
+    return replace(linked, negatives=negatives).rows()
 
-    def __init__(self, table: Links | Events, keys: Ints) -> None:
-        self._columns, self._keys = table.columns(), pair_keys(table.source, table.target)
-        starts, stops = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, "right")
-        counts = stops - starts
-        self.replaced: Ints = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
 
-    def columns(self, new: Links | Events) -> Columns:
-        """The table's columns, with the entries of `new` in place of the `replaced` ones."""
-        places = np.searchsorted(self._keys, pair_keys(new.source, new.target))
-        places += np.arange(len(new)) - np.searchsorted(self.replaced, places)
-        is_kept, is_old = np.ones(len(self._keys), bool), np.ones(len(self._keys) - len(self.replaced) + len(new), bool)
-        is_kept[self.replaced] = is_old[places] = False
-        result, new_columns = {}, new.columns()
-        for name in self._columns | new_columns:
-            old = _column(self._columns, name)
-            column = result[name] = np.empty(len(is_old), old.dtype)
-            column[is_old], column[places] = old[is_kept] if len(self.replaced) else old, _column(new_columns, name)
-        return result
+def _from_either_end(links: Links, pairs: Ints) -> Ints:
+    """The keys that the events of these pairs can have."""
+    return pairs if links.directed else np.union1d(pairs, pair_keys(*key_pairs(pairs)[::-1]))
+
+
+def _positions(table: Links | Events, keys: Ints) -> Ints:
+    """Of the entries that have one of the ascending `keys`, in a table that is sorted by pair."""
+    return _ranges(pair_keys(table.source, table.target), keys)
+
+
+def _ranges(sorted_keys: Ints, keys: Ints) -> Ints:
+    stops = np.searchsorted(sorted_keys, keys, "right")
+    counts = stops - np.searchsorted(sorted_keys, keys)
+    return np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
+
+
+def _spliced(table: Links | Events, keys: Ints, new: Links | Events) -> Columns:
+    """The table's columns, with the entries of `new` in place of those that have one of the `keys`."""
+    old_keys, old_columns, new_columns = pair_keys(table.source, table.target), table.columns(), new.columns()
+    replaced, places = _ranges(old_keys, keys), np.searchsorted(old_keys, pair_keys(new.source, new.target))
+    places += np.arange(len(new)) - np.searchsorted(replaced, places)
+    is_kept, is_old = np.ones(len(table), bool), np.ones(len(table) - len(replaced) + len(new), bool)
+    is_kept[replaced] = is_old[places] = False
+    result = {}
+    for name in old_columns | new_columns:
+        old = _column(old_columns, name)
+        column = result[name] = np.empty(len(is_old), old.dtype)
+        column[is_old], column[places] = old[is_kept] if len(replaced) else old, _column(new_columns, name)
+    return result
 
 
 def without_pairs(links: Links, source: Ints, target: Ints) -> Links:

@@ -72,7 +72,7 @@ def test_new_rows_alone_are_refused_but_a_graph_of_other_nodes_is_not():
         table(users[:300] + 1000, items[:300]),
         table(users[:9], items[:9]),
     ):
-        with pytest.raises(InputError, match="new rows alone"):
+        with pytest.raises(InputError, match=r"new rows alone. Add new rows with `hvgae update"):
             model.with_data(additions)
     assert len(model.with_data(table(users[:200], items[:200], "other ")).predict(top_k=1))
     assert len(model.with_data(table(users[:400], items[:400])).predict(top_k=1))

@@ -110,7 +110,7 @@ def test_newer_rows_move_the_horizon_but_a_stray_one_does_not(shop, forecast, tm
     assert (before.repeat, after.repeat) == (False, True) and "2099-01-01" in newer.data.notes[-1]
     assert after.period.endswith(f"{later.time.max():%Y-%m-%d %H:%M}")
     shop.sales[shop.sales.time > shop.sales.time.quantile(0.7)].to_csv(tmp_path / "sales.csv", index=False)
-    with pytest.raises(hv.HvgaeError, match="Give the whole history"):
+    with pytest.raises(hv.HvgaeError, match=r"new rows alone. Add new rows with `hvgae update"):
         forecast.with_data(tmp_path)
     (tmp_path / "graph.yaml").write_text(
         (shop.folder / "graph.yaml").read_text().replace("quantity, time: time", "quantity")

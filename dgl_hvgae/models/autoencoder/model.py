@@ -16,6 +16,7 @@ from dgl_hvgae.models.autoencoder.inputs import NodeInput
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.models.base import Attention, Embedding, Model
+from dgl_hvgae.models.trained_rows import chained, erased, split_trained_rows, with_trained_rows
 from dgl_hvgae.nn import BayesianHetSANNConv, HetSANNConv, Latent, MessageSchema
 from dgl_hvgae.nn.hetsann import AttentionWeights
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
@@ -74,7 +75,7 @@ class AutoencoderModel(Model):
         return attention_by_link(encoder.schema, data, weights)
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
-        return AutoencoderModel(self.encoder, trained_rows, self.device)
+        return AutoencoderModel(self.encoder, chained(self.trained_rows, trained_rows), self.device)
 
     def state(self) -> State:
         encoder = self.encoder
@@ -83,10 +84,15 @@ class AutoencoderModel(Model):
             "nodes": [list(node_input) for node_input in encoder.node_inputs],
             "relations": encoder.schema.to_json(),
         }
-        return State(settings, {name: values.numpy() for name, values in encoder.state_dict().items()})
+        arrays = {name: values.numpy() for name, values in encoder.state_dict().items()}
+        if self.trained_rows is not None:
+            for at, name in enumerate(encoder.inputs.embedded):
+                arrays[f"inputs.embeddings.{at}"] = erased(arrays[f"inputs.embeddings.{at}"], self.trained_rows[name])
+        return with_trained_rows(State(settings, arrays), self.trained_rows)
 
     @classmethod
     def from_state(cls, state: State) -> Model:
+        state, trained_rows = split_trained_rows(state)
         with torch.random.fork_rng([]):  # the discarded initial weights must not move the caller's random stream
             encoder = Encoder(
                 [NodeInput(*row) for row in state.settings["nodes"]],
@@ -95,7 +101,7 @@ class AutoencoderModel(Model):
             )
         weights = {name: torch.tensor(values) for name, values in state.arrays.items()}
         encoder.load_state_dict(_with_vectors_by_relation(weights, encoder))
-        return cls(encoder)
+        return cls(encoder, trained_rows)
 
 
 def drawn_attention(network: Network) -> Network:

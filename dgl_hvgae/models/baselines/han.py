@@ -19,6 +19,7 @@ from dgl_hvgae.models.autoencoder.whole_graph import fit_whole_graph
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.baselines.meta_paths import choose_paths, path_neighbours
 from dgl_hvgae.models.baselines.untyped import as_points
+from dgl_hvgae.models.trained_rows import chained, split_trained_rows, with_trained_rows
 from dgl_hvgae.nn import Latent
 from dgl_hvgae.nn.attention import Neighbourhoods, attend
 from dgl_hvgae.nn.csr import CSRIndex
@@ -150,19 +151,21 @@ class HanModel(Model):
         return as_points(self._embeddings(data))
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
-        return replace(self, trained_rows=trained_rows)
+        return replace(self, trained_rows=chained(self.trained_rows, trained_rows))
 
     def state(self) -> State:
         network = self.network
-        return State(
+        state = State(
             {"options": asdict(network.settings), "nodes": network.node_inputs},
             {name: weights.numpy() for name, weights in network.state_dict().items()},
         )
+        return with_trained_rows(state, self.trained_rows)
 
     @classmethod
     def from_state(cls, state: State) -> Model:
+        state, trained_rows = split_trained_rows(state)
         inputs = [NodeInput(*row) for row in state.settings["nodes"]]
         with torch_seed(0):
             network = Han(inputs, with_options(HanSettings(), state.settings["options"]))
         network.load_state_dict({name: torch.tensor(weights) for name, weights in state.arrays.items()})
-        return cls(network)
+        return cls(network, trained_rows)

@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Features
+from dgl_hvgae.graph.arrays import Features, Mask
+from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.readers.attributes import numeric, sentences, tokens
 from dgl_hvgae.readers.attributes.column import AttributeColumn, AttributeEncoder
 from dgl_hvgae.readers.table import Table, counted
@@ -67,6 +68,21 @@ def encode_attributes(
     if not sum(block.shape[1] for block in blocks):
         return Encoded(None, None, notes)
     return Encoded(_side_by_side(blocks), {"version": ENCODING_VERSION, "columns": columns}, notes)
+
+
+def without_words_of(nodes: Nodes, is_removed: Mask) -> Mapping[str, Any] | None:
+    """The nodes' encoding without the words and values that only the removed ones have, such as their names."""
+    if nodes.features is None or "columns" not in (encoding := nodes.encoding or {}):
+        return nodes.encoding
+    uses = [np.ravel((features != 0).sum(axis=0)) for features in (nodes.features[is_removed], nodes.features)]
+    columns, is_theirs = [], (uses[0] > 0) & (uses[0] == uses[1])
+    for column in encoding["columns"]:
+        theirs, is_theirs = np.split(is_theirs, [column["width"]])
+        if "vocabulary" in (state := column["state"]):
+            words = [f"(removed {at})" if theirs[at] else word for at, word in enumerate(state["vocabulary"])]
+            column = {**column, "state": {**state, "vocabulary": words}}
+        columns.append(column)
+    return {**encoding, "columns": columns}
 
 
 def _side_by_side(blocks: list[Features]) -> Features:

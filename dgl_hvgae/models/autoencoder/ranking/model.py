@@ -23,6 +23,7 @@ from dgl_hvgae.models.autoencoder.ranking.scorer import RankingScorer
 from dgl_hvgae.models.autoencoder.ranking.settings import RankingSettings
 from dgl_hvgae.models.autoencoder.ranking.visitors import VisitorEncoder
 from dgl_hvgae.models.base import Attention, Embedding, Model
+from dgl_hvgae.models.trained_rows import chained, erased, split_trained_rows, with_trained_rows
 from dgl_hvgae.nn import Latent
 from dgl_hvgae.nn.message_index import edge_weights
 from dgl_hvgae.scoring.scorer import Scorer
@@ -107,17 +108,22 @@ class RankingModel(Model):
         )
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
-        return replace(self, trained_rows=trained_rows)
+        return replace(self, trained_rows=chained(self.trained_rows, trained_rows))
 
     def state(self) -> State:
-        network, arrays = self.network, {}
+        """Nothing is stored of a node that has been removed since training."""
+        network, arrays, rows = self.network, {}, self.trained_rows
         for prefix, weights in (("network", network), ("refitted", self.refitted)):
             for name, values in weights.state_dict().items() if weights else ():
                 arrays[f"{prefix}.{name}"] = values.numpy().copy()  # a custom module may share a tensor
+            for at, name in enumerate(network.inputs.shapes if weights else ()):
+                key = f"{prefix}.inputs.embeddings.{at}"
+                arrays[key] = arrays[key] if rows is None else erased(arrays[key], rows[name])
         if self.witnesses:
-            arrays["witnesses"] = self.witnesses.links
-        for position, known in enumerate((self.labels or {}).values()):
-            arrays[f"labels.{position}"] = np.array([known.rows, known.classes])
+            arrays["witnesses"] = self.witnesses.without_removed(rows)
+        for position, (name, known) in enumerate((self.labels or {}).items()):
+            is_kept = slice(None) if rows is None else np.isin(known.rows, rows[name])
+            arrays[f"labels.{position}"] = np.array([known.rows[is_kept], known.classes[is_kept]])
         settings = {
             "recipe": "ranking",
             "options": asdict(network.settings),
@@ -125,12 +131,12 @@ class RankingModel(Model):
             "graph": network.reader.to_json(),
             "labels": [[name, list(known.names)] for name, known in (self.labels or {}).items()],
         }
-        return State(settings, arrays)
+        return with_trained_rows(State(settings, arrays), rows)
 
     @classmethod
     def from_state(cls, state: State, **parts: Any) -> Model:
         """`parts` are those of `Parts`. The state of the paper's recipe gives that recipe's model."""
-        stored, arrays = state
+        (stored, arrays), trained_rows = split_trained_rows(state)
         if stored.get("recipe") != "ranking":
             if parts:
                 raise InputError(f"This model was trained without custom parts. Leave {next(iter(parts))}= out.")
@@ -147,12 +153,12 @@ class RankingModel(Model):
             settings = with_options(RankingSettings(), stored["options"])
             network = RankingNetwork(shapes, reader, settings, Parts(**parts), labels).eval()
         if "witnesses" not in arrays:
-            return cls(_loaded(network, state, "network."), labels)
+            return cls(_loaded(network, state, "network."), labels, trained_rows=trained_rows)
         refitted, witnesses = (
             _loaded(deepcopy(network), state, "refitted."),
             Witnesses(reader.targets, arrays["witnesses"]),
         )
-        return cls(_loaded(network, state, "network."), labels, refitted, witnesses)
+        return cls(_loaded(network, state, "network."), labels, refitted, witnesses, trained_rows)
 
 
 def _loaded(network: RankingNetwork, state: State, prefix: str) -> RankingNetwork:

@@ -3,7 +3,7 @@
 An id embedding holds a node's links, so a link that training never saw helps far less than one that it did.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -49,16 +49,29 @@ class Witnesses(NamedTuple):
 
     def are_in(self, data: Dataset, trained_rows: Mapping[str, Ints] | None) -> bool:
         """Whether `data` has most of the test links, of the targets that are split by time and of the others."""
-        kinds, positions, *ends = self.links
+        kinds = self.links[0]
         is_there = np.zeros(len(kinds), bool)
+        for relation, chosen, source, target in self._current(trained_rows):
+            is_there[chosen] = (source >= 0) & (target >= 0) & (data.links[relation].find(source, target) >= 0)
+        return len(kinds) > 0 and all(is_there[kinds == kind].mean() > 0.5 for kind in np.unique(kinds))
+
+    def without_removed(self, trained_rows: Mapping[str, Ints] | None) -> Ints:
+        """`links`, with -1 at both ends of those that have lost a node. They still count as missing."""
+        links = self.links.copy()
+        for _, chosen, source, target in self._current(trained_rows):
+            links[2:, np.flatnonzero(chosen)[(source < 0) | (target < 0)]] = -1
+        return links
+
+    def _current(self, trained_rows: Mapping[str, Ints] | None) -> Iterator[tuple[Relation, Mask, Ints, Ints]]:
+        """Each relation, which links are its own, and the rows that their ends have now."""
+        _, positions, *ends = self.links
         for position in np.unique(positions):
             relation, chosen = self.targets[position], positions == position
             source, target = (
                 _current_rows(trained_rows, name, rows[chosen])
                 for name, rows in zip(relation.ends(), ends, strict=True)
             )
-            is_there[chosen] = (source >= 0) & (target >= 0) & (data.links[relation].find(source, target) >= 0)
-        return len(kinds) > 0 and all(is_there[kinds == kind].mean() > 0.5 for kind in np.unique(kinds))
+            yield relation, chosen, source, target
 
 
 def _current_rows(trained_rows: Mapping[str, Ints] | None, node_type: str, rows: Ints) -> Ints:
@@ -66,6 +79,6 @@ def _current_rows(trained_rows: Mapping[str, Ints] | None, node_type: str, rows:
     if trained_rows is None:
         return rows
     before = trained_rows[node_type]
-    current = np.full(max(before.max(initial=0), rows.max()) + 1, -1)
+    current = np.full(max(before.max(initial=0), rows.max()) + 2, -1)  # the last place is for the row -1
     current[before[before >= 0]] = np.flatnonzero(before >= 0)
     return current[rows]
