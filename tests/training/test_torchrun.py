@@ -40,6 +40,8 @@ def job(folders, line):
     try:
         for rank, folder in enumerate(folders):
             command = [sys.executable, *launch.split(), "--node-rank", str(rank), worker, *line.split()]
+            # NCCL lets two processes share a GPU only if it takes them for two machines.
+            environment |= {"NCCL_HOSTID": str(rank), "NCCL_SOCKET_IFNAME": "lo", "NCCL_NET": "Socket"}
             with (folder / "out").open("w") as out, (folder / "errors").open("w") as errors:
                 nodes.append(subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=errors))
         yield nodes
@@ -49,7 +51,7 @@ def job(folders, line):
             node.wait()
 
 
-@pytest.mark.parametrize(
+every_trainer = pytest.mark.parametrize(
     ("make_rows", "options"),
     [
         (planted_rows, "--model hetsann --target likes --epochs 15 --option batching=mini-batch"),
@@ -58,9 +60,16 @@ def job(folders, line):
     ],
     ids=["hetsann", "encoder", "propagation"],
 )
+
+
+@every_trainer
 def test_a_job_ends_when_a_worker_is_killed_and_resumes_to_one_model(hvgae, tmp_path, make_rows, options):
+    kill_and_resume(hvgae, tmp_path, make_rows, f"{options} --device cpu")
+
+
+def kill_and_resume(hvgae, tmp_path, make_rows, options):
     edges = write_csv(tmp_path / "edges.csv", make_rows())
-    line = f"train {edges} -o run --device cpu --json {options}"
+    line = f"train {edges} -o run --json {options}"
     alone = json.loads(hvgae(line).stdout)
     first, second = folders = tmp_path / "first", tmp_path / "second"
     for folder in folders:
