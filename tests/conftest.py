@@ -1,11 +1,16 @@
+import gc
 import shlex
 
 import pytest
 from click.testing import CliRunner
 
 import dgl_hvgae as hv
+from hvgae_cli.main import OBJECTS_PER_COLLECTION
 from hvgae_cli.main import hvgae as hvgae_group
 from tests.graphs import planted
+
+# As in the commands: searching torch's and Numba's many objects for garbage so often is wasted time.
+gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 @pytest.fixture
