@@ -23,6 +23,7 @@ from dgl_hvgae.readers.updates.removals import Removals
 from dgl_hvgae.storage.folder import is_stored
 
 CHECKSUMS_KEPT = 400  # a year of daily updates
+WHOLE_TABLE, FEWEST_LINKS = 0.9, 20  # undated rows that name this share of the links, and so many, are no additions
 AGAIN = "Give only the rows that are new. If these are new, add --again (again=True in Python)."
 
 
@@ -66,7 +67,7 @@ def updated_graph(data: Dataset, new_rows: Any, remove: Any, checksums: Sequence
     added = reader.additions()
     changes = Changes(notes=list(dict.fromkeys(reader.notes)), warnings=reader.warnings)
     grown = _without_restated(replace(data, nodes={**data.nodes, **added.nodes}), added)
-    checksums = [*checksums, *_check_repeats(grown, added, [] if again else checksums, again, changes)]
+    checksums = [*checksums, *_check_repeats(grown, added, checksums, again, changes)]
     grown = extended(grown, {}, added.rows)
     _count_additions(data, grown, added, changes)
     removals = Removals(replace(grown, split=data.split), _several(remove))
@@ -80,8 +81,8 @@ def updated_graph(data: Dataset, new_rows: Any, remove: Any, checksums: Sequence
     for name, is_kept in kept.items():
         rows = np.flatnonzero(is_kept)
         earlier_rows[name] = np.where(rows < len(data.nodes[name]), rows, -1)
-    # The findings about the new rows are kept, and the description stays that of training.
-    reading = {**(data.reading or {}), "found": reader.builder.reading.get("found", {})}
+    # The findings about the new rows are kept. A description that came with them is kept only by a run with none.
+    reading = {**reader.builder.reading, **(data.reading or {}), "found": reader.builder.reading.get("found", {})}
     result = replace(result, notes=(), reading=reading)
     return GraphUpdate(result, earlier_rows, changes, list(dict.fromkeys(checksums))[-CHECKSUMS_KEPT:])
 
@@ -126,9 +127,15 @@ def _check_repeats(
             changes.warnings.append(f"{problem}, with the same times. They now count twice.")
         elif links.time is None and links.weight is not None and relation not in added.restated:
             checksum = _checksum(data, relation, rows)
-            if checksum in checksums:
+            if not again and checksum in checksums:
                 raise InputError(
                     f"An earlier update added these very rows of '{label}', whose weights would count twice. {AGAIN}"
+                )
+            named = np.count_nonzero(np.unique(links.find(rows.source, rows.target)) >= 0)
+            if not again and named >= max(WHOLE_TABLE * len(links), FEWEST_LINKS):
+                raise InputError(
+                    f"The new rows repeat {named:,} of the run's {len(links):,} links of '{label}', so they look like "
+                    f"the whole table, whose weights would count twice. {AGAIN}"
                 )
             yield checksum
 

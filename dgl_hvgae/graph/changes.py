@@ -98,7 +98,7 @@ def rows_held(links: Links, rows: Events) -> Mask:
     keys = pair_keys(rows.source, rows.target, unordered=not links.directed)
     held = _rows_of_pairs(links, np.unique(keys))
     is_known = np.isin(keys, pair_keys(held.source, held.target, unordered=not links.directed))
-    is_known[is_known] = np.isin(*(_signatures(each, links) for each in (rows.select(is_known), held)))
+    is_known[is_known] = np.isin(_signatures(rows.select(is_known), links), _signatures(held, links))
     return is_known
 
 

@@ -181,6 +181,9 @@ def test_rows_that_were_added_before_never_count_twice_unnoticed(data):
         update(once.data, undated[::-1], checksums=once.checksums)
     twice = update(once.data, undated, again=True, checksums=once.checksums).data
     assert next(iter(twice.links.values())).weight.tolist() == [3, 4]
+    whole = pd.DataFrame({"source": range(40), "target": 0, "weight": 2})
+    with pytest.raises(InputError, match="look like the whole table"):
+        update(hv.load_dataset(whole[:30]), whole)
 
 
 @pytest.mark.parametrize("text", ["", "\n", "user,film,stars,day\n"])
@@ -196,7 +199,31 @@ def test_a_dataset_with_no_description_takes_one_beside_the_rows(data, tmp_path)
     with pytest.raises(InputError, match=r"with a graph\.yaml, as the run keeps none"):
         update(older, rating())
     folder = write(tmp_path / "today", {"ratings": rating(day="2024-05-02")}, DESCRIPTION)
-    assert content(update(older, folder).data) == content(update(data, rating()).data)
+    updated = update(older, folder).data
+    assert content(updated) == content(update(data, rating()).data)
+    assert update(updated, rating(day="2024-05-03")).changes.rows == 1  # it has kept that description
+
+
+def test_a_new_id_that_looks_like_an_old_one_is_pointed_out(data):
+    [warning] = update(data, pd.concat([rating(user="a"), rating(user="u01 ")])).changes.warnings
+    assert "Added the user 'u01 ' as a new node. Did you mean 'u01'?" in warning
+
+
+def test_lookalike_tables_need_their_file_s_name_and_types_come_from_the_run(tmp_path):
+    description = """
+nodes: {entity: {table: nodes.csv, id: id, type: {column: labels, separator: "|"}}}
+edges:
+- {table: saw.csv, relation: saw, source: {type: entity, column: a}, target: {type: entity, column: b}}
+- {table: made.csv, relation: made, source: {type: entity, column: a}, target: {type: entity, column: b}}
+"""
+    nodes = pd.DataFrame({"id": ["ann", "heat", "bob"], "labels": ["Thing|Person", "Thing|Film", "Thing|Person"]})
+    links = pd.DataFrame({"a": ["ann", "bob"], "b": "heat"})
+    first = {"nodes": nodes[:2], "saw": links[:1], "made": links[:1]}
+    trained = hv.load_dataset(write(tmp_path / "first", first, description))
+    with pytest.raises(InputError, match=r"Name its file as one of 'saw\.csv', 'made\.csv'"):
+        update(trained, links[1:])
+    updated = update(trained, write(tmp_path / "today", {"nodes": nodes[2:], "made": links[1:]})).data
+    assert set(edge_rows(updated)) - set(edge_rows(trained)) == {("Person", "bob", "made", "Film", "heat")}
 
 
 def test_a_few_triples_need_no_header_and_keep_their_direction(tmp_path):

@@ -18,7 +18,7 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.events import Events
 from dgl_hvgae.graph.ids import as_text
 from dgl_hvgae.graph.links import Part
-from dgl_hvgae.graph.lookalikes import near_miss
+from dgl_hvgae.graph.lookalikes import near_miss, rows_as_seen
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.readers.builder import GraphBuilder, with_usual_names
@@ -91,12 +91,12 @@ class AdditionsReader:
         self._listed.append(dict(graph.nodes))
         for relation, links in graph.links.items():
             rows = links.rows()
-            ends = (as_text(graph.nodes[name].ids) for name in relation.ends())
-            ids = [
-                pa.chunked_array([each.take(end)]) for each, end in zip(ends, (rows.source, rows.target), strict=True)
-            ]
+            source = pa.chunked_array([as_text(graph.nodes[relation.source_type].ids).take(rows.source)])
+            target = pa.chunked_array([as_text(graph.nodes[relation.target_type].ids).take(rows.target)])
             table = Table(pa.table({}), graph.name or "The graph")
-            self.builder.add_edges(relation, EdgeRows(*ids, table, rows.weight, rows.time, negative=rows.negative))
+            self.builder.add_edges(
+                relation, EdgeRows(source, target, table, rows.weight, rows.time, negative=rows.negative)
+            )
 
     def _add_own(self, description: Description, beside: list[Piece]) -> None:
         """The tables of a description that came with the rows, or if none is there, the files `beside` it."""
@@ -145,7 +145,7 @@ class AdditionsReader:
                 nodes[name] = with_usual_names(nodes[name], self.builder.names[name])
         self.warnings += [text for name in nodes for text in _lookalikes(name, data.nodes[name], nodes[name])]
         events = {
-            relation: _events(*(next(numbers[name]) for name in relation.ends()), rows=found)
+            relation: _events(next(numbers[relation.source_type]), next(numbers[relation.target_type]), found)
             for relation, found in rows.items()
         }
         restated = {
@@ -237,8 +237,10 @@ def _restated(description: Description, builder: GraphBuilder) -> Iterator[tuple
 
 def _lookalikes(node_type: str, old: Nodes, now: Nodes) -> Iterator[str]:
     """A spreadsheet can turn every id into a new one, as from 007 to 7."""
-    if len(now) > len(old) and (hint := near_miss(old, first := now.ids[len(old)].as_py())):
-        yield f"Added the {node_type} {shown(first)} as a new node. {hint}"
+    if len(new := now.ids[len(old) :]):
+        suspect = new[int(rows_as_seen(old, new, np.full(len(new), -1)).argmax())].as_py()
+        if hint := near_miss(old, suspect):
+            yield f"Added the {node_type} {shown(suspect)} as a new node. {hint}"
 
 
 def _events(source: Ints, target: Ints, rows: EdgeRows) -> Events:

@@ -74,9 +74,9 @@ class Removals:
         if len(columns := [name for name in table.names if name]) > 1:
             return False
         by_column = {column_key(name): types for name, types in self._id_columns().items()}
-        if not columns or (types := by_column.get(column_key(columns[0]))) is None:
+        if not columns or column_key(columns[0]) not in by_column:
             raise InputError(f"{table.label}: the column {listed(columns)} is no id of the run. {FORMS}")
-        self._add_ids(table, columns[0], types)
+        self._add_ids(table, columns[0], by_column[column_key(columns[0])])
         return True
 
     def _ends(self) -> Iterator[End]:
@@ -88,7 +88,7 @@ class Removals:
 
     def _id_columns(self) -> dict[str, list[str]]:
         """The types whose ids a column of each name can hold."""
-        columns, types = defaultdict(list), list(self._data.nodes)
+        columns, types = defaultdict[str, list[str]](list), list(self._data.nodes)
         named = [(end.column, end.types) for end in self._ends() if not end.lookup]
         named += [(node.id, (node.key,)) for node in (self._description.nodes.values() if self._description else ())]
         for column, names in named:
