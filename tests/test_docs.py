@@ -22,6 +22,7 @@ RUNNABLE = (
     "reasons.md",
     "studies.md",
     "forecasting.md",
+    "updating.md",
 )
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
