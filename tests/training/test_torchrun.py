@@ -1,6 +1,7 @@
-"""Two real processes on loopback, started by torchrun as two machines with a folder each."""
+"""Two real processes on loopback, as the two machines of a torchrun job with a folder each."""
 
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -8,7 +9,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +17,7 @@ from safetensors.numpy import load_file
 import dgl_hvgae as hv
 from tests.graphs import family_triples, planted
 from tests.tables import edge_rows, write_csv
+from tests.training import worker
 
 PATIENCE = 240  # seconds, which include compiling the kernels
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -30,20 +31,42 @@ def family_rows():
     return [("node", head, name, "node", tail) for head, name, tail in family_triples(60).to_numpy()]
 
 
-@contextmanager
-def job(folders, line):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def under_torchrun(folder, rank, port, arguments):
     launch = f"-m torch.distributed.run --nnodes 2 --nproc-per-node 1 --master-addr 127.0.0.1 --master-port {port}"
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
-    worker, nodes = Path(__file__).with_name("worker.py"), []
+    # NCCL lets two processes share a GPU only if it takes them for two machines.
+    environment |= {"NCCL_HOSTID": str(rank), "NCCL_SOCKET_IFNAME": "lo", "NCCL_NET": "Socket"}
+    command = [sys.executable, *launch.split(), "--node-rank", str(rank), worker.__file__, *arguments]
+    with (folder / "out").open("w") as out, (folder / "errors").open("w") as errors:
+        return subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=errors)
+
+
+class Forked:
+    """A worker with torchrun's variables, forked from a server that has imported torch, which saves it some seconds."""
+
+    def __init__(self, *place):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["dgl_hvgae.compat", "numba", "pandas", "pyarrow.parquet", "sklearn.utils"])
+        self.process = context.Process(target=worker.run_as_rank, args=place)
+        self.process.start()
+        self.terminate = self.process.terminate
+
+    def poll(self):
+        return self.process.exitcode
+
+    def wait(self, seconds=None):
+        self.process.join(seconds)
+        return self.poll()
+
+
+@contextmanager
+def job(start, folders, line):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    nodes = []
     try:
         for rank, folder in enumerate(folders):
-            command = [sys.executable, *launch.split(), "--node-rank", str(rank), worker, *line.split()]
-            # NCCL lets two processes share a GPU only if it takes them for two machines.
-            environment |= {"NCCL_HOSTID": str(rank), "NCCL_SOCKET_IFNAME": "lo", "NCCL_NET": "Socket"}
-            with (folder / "out").open("w") as out, (folder / "errors").open("w") as errors:
-                nodes.append(subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=errors))
+            nodes.append(start(folder, rank, port, line.split()))
         yield nodes
     finally:
         for node in nodes:
@@ -64,10 +87,11 @@ every_trainer = pytest.mark.parametrize(
 
 @every_trainer
 def test_a_job_ends_when_a_worker_is_killed_and_resumes_to_one_model(hvgae, tmp_path, make_rows, options):
-    kill_and_resume(hvgae, tmp_path, make_rows, f"{options} --device cpu")
+    start = under_torchrun if "hetsann" in options else Forked  # torchrun does the same for every trainer
+    kill_and_resume(hvgae, tmp_path, make_rows, f"{options} --device cpu", start)
 
 
-def kill_and_resume(hvgae, tmp_path, make_rows, options):
+def kill_and_resume(hvgae, tmp_path, make_rows, options, start=under_torchrun):
     edges = write_csv(tmp_path / "edges.csv", make_rows())
     line = f"train {edges} -o run --json {options}"
     alone = json.loads(hvgae(line).stdout)
@@ -75,17 +99,17 @@ def kill_and_resume(hvgae, tmp_path, make_rows, options):
     for folder in folders:
         folder.mkdir()
 
-    with job(folders, line) as nodes:
+    with job(start, folders, line) as nodes:
         deadline = time.monotonic() + PATIENCE
         while not (first / "run.checkpoint").exists():
             assert time.monotonic() < deadline and nodes[0].poll() is None, (first / "errors").read_text()
             time.sleep(0.002)
         os.kill(int((second / "pid").read_text()), signal.SIGKILL)
-        assert [node.wait(PATIENCE) for node in nodes] == [1, 1]
+        assert [node.wait(PATIENCE) for node in nodes] == [1, -signal.SIGKILL if start is Forked else 1]
     assert "Error: Another process of this job stopped" in (first / "errors").read_text()
     assert not (first / "run").exists()
 
-    with job(folders, f"{line} --resume") as nodes:
+    with job(start, folders, f"{line} --resume") as nodes:
         assert [node.wait(PATIENCE) for node in nodes] == [0, 0], (first / "errors").read_text()
     weights = [load_file(folder / "weights") for folder in folders]
     np.testing.assert_equal(*weights)
