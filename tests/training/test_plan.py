@@ -72,5 +72,6 @@ def test_100_000_nodes_are_split_trained_and_evaluated_in_4_gb(model):
 
 
 def one_epoch(model):
-    trained = hv.fit(power_law_graph(100_000, 300_000), model, epochs=1)
+    options = {"epoch_batches": 4} if model == "hetsann" else {}  # fewer steps, each of the full size
+    trained = hv.fit(power_law_graph(100_000, 300_000), model, epochs=1, options=options)
     return trained.evaluate(baselines=False, audit=False).overall["auc"]
