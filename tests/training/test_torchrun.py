@@ -60,7 +60,7 @@ class Forked:
 
 
 @contextmanager
-def job(start, folders, line):
+def job(folders, line, start=under_torchrun):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     nodes = []
@@ -99,7 +99,7 @@ def kill_and_resume(hvgae, tmp_path, make_rows, options, start=under_torchrun):
     for folder in folders:
         folder.mkdir()
 
-    with job(start, folders, line) as nodes:
+    with job(folders, line, start) as nodes:
         deadline = time.monotonic() + PATIENCE
         while not (first / "run.checkpoint").exists():
             assert time.monotonic() < deadline and nodes[0].poll() is None, (first / "errors").read_text()
@@ -109,7 +109,7 @@ def kill_and_resume(hvgae, tmp_path, make_rows, options, start=under_torchrun):
     assert "Error: Another process of this job stopped" in (first / "errors").read_text()
     assert not (first / "run").exists()
 
-    with job(start, folders, f"{line} --resume") as nodes:
+    with job(folders, f"{line} --resume", start) as nodes:
         assert [node.wait(PATIENCE) for node in nodes] == [0, 0], (first / "errors").read_text()
     weights = [load_file(folder / "weights") for folder in folders]
     np.testing.assert_equal(*weights)
