@@ -15,6 +15,9 @@ from tests.graphs import LIKES, TAGGED, dataset, planted, random_pairs
 
 SHORT_WALKS = {"options": {"length": 20, "dimensions": 16, "window": 3}, "epochs": 3}
 SETTINGS = {"node2vec": SHORT_WALKS, "deepwalk": SHORT_WALKS, "han": {"epochs": 25}, "evidence": {"epochs": 5}}
+SETTINGS |= {
+    model: {"epochs": 8} for model in ("h-gvae", "hetsann", "hetsann-bam")
+}  # an epoch of theirs has four steps
 pytestmark = pytest.mark.filterwarnings("ignore::dgl_hvgae.HvgaeWarning")
 
 
