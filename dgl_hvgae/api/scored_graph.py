@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from dgl_hvgae.api.fitted import Fitted
-from dgl_hvgae.graph.arrays import Mask
+from dgl_hvgae.graph.arrays import Index, Mask
 from dgl_hvgae.graph.copies import without_links
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
@@ -13,10 +13,10 @@ from dgl_hvgae.scoring.scorer import Scorer
 
 
 class ScoredGraph:
-    """`model` is `fitted.model`, reindexed for the nodes of `data`."""
+    """`model` is `fitted.model`, reindexed for the nodes of `data`. `index` is a scorer's on `data`."""
 
-    def __init__(self, model: Model, data: Dataset, fitted: Fitted) -> None:
-        self.model, self.data, self.fitted = model, data, fitted
+    def __init__(self, model: Model, data: Dataset, fitted: Fitted, index: Index | None = None) -> None:
+        self.model, self.data, self.fitted, self._index = model, data, fitted, index or {}
 
     def __getstate__(self) -> dict[str, Any]:
         """The scorer holds large matrices that are quick to make again."""
@@ -24,7 +24,7 @@ class ScoredGraph:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return self.model.scorer(self.data)
+        return self.model.indexed_scorer(self.data, self._index)
 
     def hiding(self, relation: Relation, links: Mask, negatives: Mask | None = None) -> "ScoredGraph":
         """The same weights on a graph that lacks some of a relation's links, with their copies, and known negatives."""

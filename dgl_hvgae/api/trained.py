@@ -12,6 +12,7 @@ from dgl_hvgae.api.staleness import Facts, facts_after, is_retrain_due, retrain_
 from dgl_hvgae.calibration.probabilities import Calibration
 from dgl_hvgae.config import TrainConfig, check_choice
 from dgl_hvgae.errors import HvgaeWarning, InputError
+from dgl_hvgae.graph.arrays import Index
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import bundles
 from dgl_hvgae.graph.schema import relation_labels
@@ -44,8 +45,9 @@ class TrainedModel(Predictor):
         history: list[dict[str, float | str]],
         facts: dict[str, float | str],
         stored_calibration: dict[str, Any] | None = None,
+        index: Index | None = None,
     ) -> None:
-        super().__init__(model, data, Fitted(model, data, config, stored_calibration))
+        super().__init__(model, data, Fitted(model, data, config, stored_calibration), index)
         self.config, self.history, self.facts = config, history, facts
 
     @property
@@ -127,8 +129,10 @@ class TrainedModel(Predictor):
 
     def files(self) -> Files:
         """The content of the run's files, by name."""
-        calibration = self.calibration.to_dict()
-        return encode_run(Run(self.data, self.config, self.model.state(), self.history, self.facts, calibration))
+        calibration, state = self.calibration.to_dict(), self.model.state()
+        return encode_run(
+            Run(self.data, self.config, state, self.history, self.facts, calibration, self.scorer.index())
+        )
 
     def __repr__(self) -> str:
         return f"TrainedModel({self.config.model!r}, {self.data!r})"
@@ -196,12 +200,13 @@ class TrainedForecast(ForecastPredictor, TrainedModel):
         return f"TrainedForecast({self.config.horizon!r}, {self.data!r})"
 
 
-def load_model(path: PathLike, **parts: Any) -> TrainedModel:
+def load_model(path: PathLike, *, mapped: bool = True, **parts: Any) -> TrainedModel:
     """Open a run. Raises StorageError if it is damaged or of a newer format.
 
     A run holds no code. One that was trained with a custom `encoder`, `decoder` or `prior` needs them again as `parts`.
+    Its large arrays are mapped from disk. With `mapped=False` they are copied, and its files may then be written over.
     """
-    run = decode_run(read_folder(path, ("run",)))
+    run = decode_run(read_folder(path, ("run",), mapped))
     for name in parts:
         check_choice("argument", name, PARTS)
     entry = checked_entry(run.config, parts)
@@ -212,4 +217,4 @@ def load_model(path: PathLike, **parts: Any) -> TrainedModel:
         forecast = ForecastModel.from_state(run.state)
         return TrainedForecast(forecast, run.data, run.config, run.history, run.facts, run.calibration)
     model = entry.load_model().from_state(run.state, **{**entry.load_parts(), **parts})
-    return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration)
+    return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration, run.index)

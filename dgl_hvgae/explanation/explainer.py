@@ -36,7 +36,7 @@ class Explainer:
     ) -> None:
         self.model, self.data, self.scorer, self.relation, self.via = model, data, scorer, relation, via
         self._steps = steps_for(data, relation, ())
-        matrices = model.step_matrices(data) if via is None else StepMatrices(_only(data, via))
+        matrices = model.step_matrices(data, scorer) if via is None else StepMatrices(_only(data, via))
         self._trails = Trails(matrices, relation, self._steps[0])
         self._wording = Wording(data, relation, {name: words.columns for name, words in matrices.words.items()})
 

@@ -14,6 +14,8 @@ Ints = NDArray[Any]
 Floats = NDArray[Any]
 Mask = NDArray[np.bool_]
 Features = Floats | sp.csr_matrix
+Arrays = dict[str, np.ndarray]
+Index = dict[str, Arrays]  # what a scorer has worked out from a graph, by name
 
 
 def pair_keys(source: Ints, target: Ints, unordered: bool = False) -> Ints:

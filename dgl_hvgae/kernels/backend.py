@@ -65,12 +65,16 @@ def tight_kernel(function: Any) -> Any:
     return kernel(function, error_model="numpy", _nrt=False)
 
 
-def run_strided(serial_kernel: Callable[..., None], *args: Any) -> None:
+def run_strided(serial_kernel: Callable[..., None], *args: Any, rows: int = sys.maxsize) -> None:
     """Call `serial_kernel(*args, first, stride)` once on each thread, for the rows first, first + stride, ...
 
     This suits a kernel with much code and long calls, which would take seconds more to compile under `prange`.
+    No more threads start than there are `rows`.
     """
-    threads = thread_count()
+    threads = min(thread_count(), rows) if rows > 1 else 1
+    if threads == 1:
+        serial_kernel(*args, 0, 1)
+        return
     with ThreadPoolExecutor(threads) as pool:
         others = [pool.submit(serial_kernel, *args, first, threads) for first in range(1, threads)]
         serial_kernel(*args, 0, threads)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.step_matrices import StepMatrices
@@ -50,8 +50,12 @@ class Model(ABC):
         """`count` draws from the posterior, each good until the next is drawn; none if the model has no posterior."""
         return iter(())
 
-    def step_matrices(self, data: Dataset) -> StepMatrices:
-        """The graph along which reasons for its scores are traced."""
+    def indexed_scorer(self, data: Dataset, index: Index) -> Scorer:
+        """`scorer`, spared the work that lies in the `Scorer.index` of an earlier one on the same graph."""
+        return self.scorer(data)
+
+    def step_matrices(self, data: Dataset, scorer: Scorer) -> StepMatrices:
+        """The graph along which reasons for the scores of `scorer`, which has seen `data`, are traced."""
         return StepMatrices(data)
 
     def attention(self, data: Dataset) -> Attention | None:

@@ -27,10 +27,7 @@ class GraphFilter:
 
     def __init__(self, matrix: sp.csr_matrix) -> None:
         self.matrices = matrix, matrix.T.tocsr()
-        self.degrees = [
-            np.diff(each.indptr).astype(np.float32) + np.float32(smoothing * max(each.nnz / max(each.shape[0], 1), 1))
-            for each, smoothing in zip(self.matrices, (SOURCE_SMOOTHING, TARGET_SMOOTHING), strict=True)
-        ]
+        self.degrees = smoothed_degrees(matrix)
         # It steps by Dₜ⁻¹ Xᵀ Dₛ⁻¹ X = Dₜ^-½ NᵀN Dₜ^½, which needs no weight for each link.
         self._powers = [self.degrees[1] ** np.float32(power) for power in (-SIGNAL_POWER, SCORE_POWER)]
         self._roots = np.sqrt(self.degrees[1])
@@ -38,16 +35,9 @@ class GraphFilter:
         self._step_scales = np.float32(4 / self.largest_eigenvalue) / self.degrees[0], 1 / self.degrees[1]
 
     def shrinkage(self, steepness: float, knee: float) -> Floats:
-        """The coefficients of λᵐ / (λᵐ + (κ e)ᵐ), with m the `steepness` and κ the `knee`, scaled to end at 1.
-
-        e is where the eigenvalues of random links as dense would end (Marchenko and Pastur). So the directions that
-        stand out from noise count alike and the others fade, and one knee suits graphs of any density.
-        """
-        matrix = self.matrices[0]
-        trace = float(matrix @ (1 / self.degrees[1].astype(float)) @ (1 / self.degrees[0]))
-        noise_edge = trace * sum(max(size, 1) ** -0.5 for size in matrix.shape) ** 2
-        level = (knee * noise_edge / self.largest_eigenvalue) ** steepness
-        return coefficients_of(lambda share: (1 + level) * share**steepness / (share**steepness + level))
+        """The coefficients of `shrinkage_response`."""
+        response = shrinkage_response(self.matrices[0], self.degrees, self.largest_eigenvalue, steepness, knee)
+        return coefficients_of(response)
 
     def rows(self, nodes: Ints, coefficients: Floats, reverse: bool = False) -> Floats:
         """(filters, nodes, candidates) for `coefficients` (filters, terms). With `reverse` the nodes are targets."""
@@ -98,6 +88,27 @@ class GraphFilter:
 
     def _sum(self, end: int, scales: Floats, table: torch.Tensor, out: torch.Tensor) -> None:
         sum_neighbours(self.matrices[end].indptr, self.matrices[end].indices, scales, table.numpy(), out.numpy())
+
+
+def smoothed_degrees(matrix: sp.csr_matrix) -> list[Floats]:
+    return [
+        matrix.getnnz(axis=axis).astype(np.float32) + np.float32(smoothing * max(matrix.nnz / max(size, 1), 1))
+        for axis, size, smoothing in zip((1, 0), matrix.shape, (SOURCE_SMOOTHING, TARGET_SMOOTHING), strict=True)
+    ]
+
+
+def shrinkage_response(
+    matrix: sp.csr_matrix, degrees: list[Floats], largest_eigenvalue: float, steepness: float, knee: float
+) -> Callable[[Floats], Floats]:
+    """λᵐ / (λᵐ + (κ e)ᵐ) as a function of λ / λₘₐₓ, with m the `steepness` and κ the `knee`, scaled to end at 1.
+
+    e is where the eigenvalues of random links as dense would end (Marchenko and Pastur). So the directions that
+    stand out from noise count alike and the others fade, and one knee suits graphs of any density.
+    """
+    trace = float(matrix @ (1 / degrees[1].astype(float)) @ (1 / degrees[0]))
+    noise_edge = trace * sum(max(size, 1) ** -0.5 for size in matrix.shape) ** 2
+    level = max((knee * noise_edge / largest_eigenvalue) ** steepness, 1e-30)
+    return lambda share: (1 + level) * share**steepness / (share**steepness + level)
 
 
 def coefficients_of(response: Callable[[Floats], Floats]) -> Floats:

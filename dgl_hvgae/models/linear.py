@@ -7,13 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.kernels.linear import add_outer_products, quadratic_forms, times_sparse
 
 EASE_RIDGE = 1.5  # times the mean degree
 KERNEL_RIDGE = 2.0
 MOST_SIDE_PRODUCTS = 2e8
 RANK = 64
+SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 MOST_SINGLE_CONDITION = 1e5  # past this bound on the condition number, single precision is too coarse
 
 
@@ -21,6 +22,26 @@ class LinearModel(NamedTuple):
     """The score of (s, t) is `factors[0][s] · factors[1][t]`."""
 
     factors: tuple[Floats | sp.csr_matrix, Floats | sp.csr_matrix]
+
+    def arrays(self) -> Arrays:
+        """The factors as contiguous arrays, from which `of` makes them again without a copy."""
+        arrays = {}
+        for end, factor in enumerate(self.factors):
+            if isinstance(factor, np.ndarray):
+                arrays |= {f"{end}.dense": factor} if factor.flags.c_contiguous else {f"{end}.turned": factor.T}
+            else:
+                arrays |= {f"{end}.{part}": np.asarray(getattr(factor, part)) for part in SPARSE_PARTS}
+        return arrays
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "LinearModel":
+        def factor(end: int) -> Floats | sp.csr_matrix:
+            if f"{end}.shape" not in arrays:
+                return arrays[f"{end}.dense"] if f"{end}.dense" in arrays else arrays[f"{end}.turned"].T
+            *parts, shape = (arrays[f"{end}.{part}"] for part in SPARSE_PARTS)
+            return sp.csr_matrix(tuple(parts), tuple(shape))
+
+        return cls((factor(0), factor(1)))
 
     def rows(self, nodes: Ints, reverse: bool = False) -> Floats:
         query, candidate = self.factors[reverse][nodes], self.factors[not reverse]

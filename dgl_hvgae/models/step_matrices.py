@@ -1,6 +1,7 @@
 """The sparse matrix of each step of a typed path, on one graph."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,17 @@ class Words(NamedTuple):
 
 
 class StepMatrices:
-    def __init__(self, data: Dataset, words: Mapping[str, Words] | None = None) -> None:
-        self.data, self.words = data, words or {}
+    def __init__(self, data: Dataset, words: Callable[[], Mapping[str, Words]] = dict) -> None:
+        self.data, self._words = data, words
         self._matrices: dict[Step, sp.csr_matrix] = {}
+
+    @cached_property
+    def words(self) -> Mapping[str, Words]:
+        return self._words()
+
+    def provide(self, step: Step, target: Relation, matrix: sp.csr_matrix) -> None:
+        """Take a step's matrix from elsewhere, such as a run's index."""
+        self._matrices[step.resolved(target)] = matrix
 
     def matrix(self, step: Step, target: Relation) -> sp.csr_matrix:
         """From where `step` starts to where it ends when `target` is predicted, with positive weights near 1."""

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import TrainingError
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import Path
 from dgl_hvgae.graph.schema import Relation
@@ -64,6 +64,10 @@ class Scorer(ABC):
             for block in blocks(len(nodes), exclude.shape[1])
         ]
         return np.concatenate([best for best, _ in found]), np.concatenate([scores for _, scores in found])
+
+    def index(self) -> Index:
+        """What it works out from the graph before its first answer. A run stores this, for `Model.indexed_scorer`."""
+        return {}
 
     def scores_from_query(self, relation: Relation) -> bool:
         """Whether a score is worked out from the end that asks.

@@ -83,7 +83,7 @@ class Watcher:
 
     def _open(self, found: Stamp) -> Served:
         with collecting_warnings() as warnings:
-            served = Served(load_model(self.path.resolve()), found.version)
+            served = Served(load_model(self.path.resolve(), mapped=False), found.version)
             warm(served.model)
             lookup.warm(served)
         for warning in warnings[:MOST_WARNINGS]:

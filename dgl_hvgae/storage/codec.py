@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.graph.arrays import Floats, Index
+
+Buffer = Any  # bytes, a bytearray or a memory map
+HEADER_START = 8
+KINDS = {"F": "f", "I": "i", "U": "u"}
 
 
 class State(NamedTuple):
@@ -37,8 +41,30 @@ def encode_arrays(arrays: Mapping[str, Floats]) -> bytes:
     return safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
 
 
-def decode_arrays(content: bytes) -> dict[str, Floats]:
-    return dict(sorted(safetensors.numpy.load(content).items()))
+def decode_arrays(content: Buffer) -> dict[str, Floats]:
+    """The arrays are views of `content`, where the library's reader would copy each. Only `bytes` are copied, once."""
+    content = bytearray(content) if isinstance(content, bytes) else content  # Numba and torch want writable arrays
+    start = HEADER_START + int.from_bytes(content[:HEADER_START], "little")
+    header, arrays = json.loads(content[HEADER_START:start]), {}
+    header.pop("__metadata__", None)
+    for name, entry in sorted(header.items()):
+        kind, (first, last) = entry["dtype"], entry["data_offsets"]
+        dtype = np.dtype(bool if kind == "BOOL" else f"<{KINDS[kind[0]]}{int(kind[1:]) // 8}")
+        arrays[name] = np.frombuffer(content, np.uint8, last - first, start + first).view(dtype).reshape(entry["shape"])
+    return arrays
+
+
+def encode_index(index: Index) -> bytes:
+    """A key is a JSON pair, as both names may hold a user's text."""
+    return encode_arrays({json.dumps([name, part]): array for name in index for part, array in index[name].items()})
+
+
+def decode_index(content: Buffer) -> Index:
+    index: Index = {}
+    for key, array in decode_arrays(content).items():
+        name, part = json.loads(key)
+        index.setdefault(name, {})[part] = array
+    return index
 
 
 def _plain(value: Any) -> Any:

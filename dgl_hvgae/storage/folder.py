@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mmap
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,22 +10,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 import dgl_hvgae
 from dgl_hvgae.errors import StorageError
 from dgl_hvgae.inputs import record_input, record_output
 from dgl_hvgae.storage.atomic import PathLike, beside, check_writable, flush, locked, writing
+from dgl_hvgae.storage.codec import Buffer
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "hvgae.json"
 KINDS = ("dataset", "run")
 SCRATCH_PREFIX = ".hvgae."
 INCOMING = f"{SCRATCH_PREFIX}new"  # holds a complete write whose files have not all been moved into place
+SMALLEST_MAPPED = 1 << 25  # bytes; a smaller file is read at once
+SHA256_DIGITS = 64
 
-Files = Mapping[str, bytes]
+Files = Mapping[str, Buffer]
 
 
-def checksum(content: bytes) -> str:
+def checksum(content: Buffer) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def file_checksum(content: Buffer) -> str:
+    """It guards against damage alone, and is several times quicker than the SHA-256 of formats 1 to 3."""
+    return xxhash.xxh3_128_hexdigest(content)
 
 
 def check_version(version: Any, path: PathLike) -> None:
@@ -49,8 +60,11 @@ def check_output_file(path: PathLike) -> None:
     check_writable(path)
 
 
-def read_folder(path: PathLike, kinds: tuple[str, ...] = KINDS) -> Files:
-    """The content of every file in the manifest. The bytes that were checked are the bytes that get parsed."""
+def read_folder(path: PathLike, kinds: tuple[str, ...] = KINDS, mapped: bool = False) -> Files:
+    """The content of every file in the manifest. The bytes that were checked are the bytes that get parsed.
+
+    With `mapped`, large arrays stay on disk. Their files may then be replaced or removed, but not written over.
+    """
     folder = Path(path)
     if not is_stored(folder):
         problem = f"has no {MANIFEST}" if folder.is_dir() else "is a file" if folder.exists() else "does not exist"
@@ -64,7 +78,8 @@ def read_folder(path: PathLike, kinds: tuple[str, ...] = KINDS) -> Files:
     if "dataset" in kinds:  # as a source of data; `train --resume` also opens the run that it is about to write
         for name in (MANIFEST, *manifest["files"]):
             record_input(folder / name)
-    return _Checked(folder, {name: _read(_latest(folder, name), wanted) for name, wanted in manifest["files"].items()})
+    files = {name: _read(_latest(folder, name), wanted, mapped) for name, wanted in manifest["files"].items()}
+    return _Checked(folder, files)
 
 
 @contextmanager
@@ -109,7 +124,7 @@ def companion(path: PathLike, suffix: str) -> Path:
     return Path(f"{folder}.{suffix}")
 
 
-class _Checked(dict[str, bytes]):
+class _Checked(dict[str, Buffer]):
     def __init__(self, folder: Path, files: Files) -> None:
         super().__init__(files)
         self.folder = folder
@@ -142,13 +157,23 @@ def _read_manifest(path: Path) -> dict[str, Any] | None:
     return manifest if all(Path(name).name == name for name in manifest["files"]) else None
 
 
-def _read(path: Path, wanted: str) -> bytes:
+def _read(path: Path, wanted: str, mapped: bool) -> Buffer:
     if not path.is_file():
         raise _damaged(path, "it is missing")
-    content = path.read_bytes()
-    if checksum(content) != wanted:
+    content = _arrays_in(path, mapped) if path.suffix == ".safetensors" else path.read_bytes()
+    if (checksum if len(str(wanted)) == SHA256_DIGITS else file_checksum)(content) != wanted:
         raise _damaged(path, "it was cut short or changed after it was written")
     return content
+
+
+def _arrays_in(path: Path, mapped: bool) -> Buffer:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if mapped and size >= SMALLEST_MAPPED and os.name != "nt":  # Windows cannot replace a file that is mapped
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        content = bytearray(size)
+        file.readinto(content)
+        return content
 
 
 def _scratch(folder: Path, role: str) -> Path:
@@ -195,7 +220,7 @@ def _stage(staging: Path, kind: str, files: Files) -> None:
         "kind": kind,
         "format_version": FORMAT_VERSION,
         "written_by": dgl_hvgae.__version__,
-        "files": {name: checksum(content) for name, content in files.items()},
+        "files": {name: file_checksum(content) for name, content in files.items()},
     }
     staging.mkdir()
     for name, content in {**files, MANIFEST: json.dumps(manifest, indent=2).encode() + b"\n"}.items():

@@ -5,12 +5,13 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from dgl_hvgae.config import TrainConfig
+from dgl_hvgae.graph.arrays import Index
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.storage.codec import State, decode_arrays, encode_arrays, encode_json
+from dgl_hvgae.storage.codec import State, decode_arrays, decode_index, encode_arrays, encode_index, encode_json
 from dgl_hvgae.storage.dataset import decode_dataset, encode_dataset
 from dgl_hvgae.storage.folder import Files
 
-RECORD, SETTINGS, WEIGHTS = "run.json", "model.json", "model.safetensors"
+RECORD, SETTINGS, WEIGHTS, INDEX = "run.json", "model.json", "model.safetensors", "index.safetensors"
 
 
 class Run(NamedTuple):
@@ -20,6 +21,7 @@ class Run(NamedTuple):
     history: list[dict[str, float | str]]
     facts: dict[str, float | str]
     calibration: dict[str, Any] | None  # for a forecast, the backtest of its last window
+    index: Index | None = None  # of the model's scorer on `data`
 
 
 def encode_run(run: Run) -> Files:
@@ -29,6 +31,7 @@ def encode_run(run: Run) -> Files:
         RECORD: encode_json(record),
         SETTINGS: encode_json(run.state.settings),
         WEIGHTS: encode_arrays(run.state.arrays),
+        **({INDEX: encode_index(run.index)} if run.index else {}),
     }
 
 
@@ -40,4 +43,5 @@ def decode_run(files: Files) -> Run:
     # Format 1 calibrated a split by time as if it were random. Such a run is calibrated again when it is asked.
     if data.split and data.split.by_time and "by_time" not in calibration["relations"][0]:
         calibration = None
-    return Run(data, config, state, record["history"], record["facts"], calibration)
+    index = decode_index(files[INDEX]) if INDEX in files else None
+    return Run(data, config, state, record["history"], record["facts"], calibration, index)

@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from dgl_hvgae.kernels.walks import MEASURES, STEP_BUDGET, add_walks, nearest, pack, walk_to
+from dgl_hvgae.kernels.walks import MEASURES, STEP_BUDGET, add_walks, moves_along, nearest, pack_steps, walk_to
+
+
+def pack(matrices, *arguments):
+    return moves_along(pack_steps(matrices), *arguments)
 
 
 def random_matrix(rows, columns, seed):
@@ -70,3 +74,13 @@ def test_nearest_keeps_each_columns_closest_others():
     np.fill_diagonal(shared, 0)
     expected = np.sort((shared * damping * damping[:, None]) ** 4)[:, -3:]
     assert np.sort(nearest(links, 3).toarray())[:, -3:] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_last_step_that_is_cut_short_is_pulled_whole(seed):
+    links, whole = three_steps(seed)
+    cut = pack([links, links.T.tocsr()], [False, True], [[0, 1, 0]], 9, [1])
+    fits = (links.sign() @ links.getnnz(axis=0)).repeat(9) <= 9  # the earlier steps are within the budget
+    expected, walked = to_all(whole, links).pulled[fits], to_all(cut, links)
+    assert walked.pulled[fits] == pytest.approx(expected, rel=1e-4, abs=1e-6)
+    assert walked.values.reshape(walked.pulled.shape)[fits].sum() < expected.sum()

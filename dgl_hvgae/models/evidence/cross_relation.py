@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.models.linear import LinearModel, blended, ease, ease_penalty, kernel_blend
+from dgl_hvgae.models.linear import LinearModel, ease, ease_penalty, kernel_blend
 
 RIDGE = 0.1  # times the mean size of a relation
 
@@ -38,10 +38,6 @@ class CrossRelationModels:
         values = model.rows(np.array([self.members.index(relation)]), reverse=True)[0]
         return SparseScores(sp.csr_matrix((values, pairs), self.shape))
 
-    def of_nodes(self, matrix: sp.csr_matrix, of_sources: bool) -> LinearModel:
-        """One relation's `matrix` as blends of nodes that have the same neighbours by the same relations."""
-        return blended(matrix, self._blend, of_sources)
-
     @cached_property
     def _pair_model(self) -> tuple[tuple[Ints, Ints], LinearModel]:
         keys, rows = np.unique(np.concatenate([pair_keys(*ends) for ends in self.links]), return_inverse=True)
@@ -49,8 +45,8 @@ class CrossRelationModels:
         matrix = sp.csc_matrix((np.ones(len(rows), np.float32), rows, starts), (len(keys), len(self.links))).tocsr()
         return key_pairs(keys), ease(matrix, ease_penalty(matrix, RIDGE))
 
-    @cached_property
-    def _blend(self) -> Floats:
+    def node_blend(self) -> Floats:
+        """Each node of the smaller end as a blend of those that have the same neighbours by the same relations."""
         smaller = int(self.shape[0] > self.shape[1])
         nodes = np.concatenate([ends[smaller] for ends in self.links])
         traits = [pair_keys(np.full(len(ends[0]), at), ends[1 - smaller]) for at, ends in enumerate(self.links)]

@@ -1,13 +1,12 @@
 """The blocks of evidence of one reranker, joined: their named columns, and their values on a graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Ints, take_rows
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, PairBatch, QueryBatch, Spec
@@ -37,6 +36,11 @@ class FeatureSpec:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def is_local(self) -> bool:
+        """Whether candidates are retrieved in bounded work."""
+        return self.specs.get("walks", {}).get("budget") is not None
+
     def without(self, block: str) -> "FeatureSpec":
         specs = {name: spec for name, spec in self.specs.items() if name != block}
         return FeatureSpec(self.blocks, specs, (*self.left_out, block))
@@ -54,12 +58,11 @@ class PairEvidence:
     ) -> None:
         self.graph, self.relation, self.spec, self.blocks = graph, relation, spec, blocks
         self.parts = {name: self._measure(name, blocks[name]) for name in spec.specs if name in blocks}
-        self._known: dict[bool, sp.csr_matrix] = {}
 
     def with_blocks(self, blocks: Mapping[str, Block]) -> "PairEvidence":
         """The same with some blocks replaced. What the others have worked out is kept."""
         changed = PairEvidence(self.graph, self.relation, self.spec, {})
-        changed.blocks, changed._known = blocks, self._known
+        changed.blocks = blocks
         changed.parts = {
             name: part if blocks[name] is self.blocks[name] else self._measure(name, blocks[name])
             for name, part in self.parts.items()
@@ -68,12 +71,10 @@ class PairEvidence:
 
     @cached_property
     def cold_start(self) -> ColdStart:
-        return ColdStart(self.graph.data, self.relation)
+        return ColdStart(self.graph, self.relation)
 
     def queries(self, nodes: Ints, reverse: bool = False) -> QueryBatch:
-        if reverse not in self._known:
-            self._known[reverse] = excluded_pairs(self.graph.data, self.relation, reverse)
-        return QueryBatch(nodes, reverse, self._known[reverse][nodes])
+        return QueryBatch(nodes, reverse, take_rows(excluded_pairs(self.graph.data, self.relation, reverse), nodes))
 
     def pairs(self, nodes: Ints, candidates: Ints, reverse: bool = False) -> PairBatch:
         """A batch of distinct pairs that are sorted by the node that asks."""
@@ -87,11 +88,16 @@ class PairEvidence:
     def retrieve(self, queries: QueryBatch, weights: Floats) -> Floats:
         """(queries, candidates): the sum of the retrieving columns under `weights`, which has one for every column."""
         scores = torch.zeros(queries.known.shape)
+        for part, its_weights in self.retrieving(weights):
+            part.add_scores(queries, its_weights, scores)
+        return self.cold_start.retrieve(queries.nodes, queries.reverse, scores.numpy())
+
+    def retrieving(self, weights: Floats) -> Iterator[tuple[Evidence, Floats]]:
+        """The parts that have columns that retrieve, each with the `weights` of those."""
         for name, part in self.parts.items():
             span = self.spec.spans[name]
             if self.spec.retrieves[span].any():
-                part.add_scores(queries, weights[span][self.spec.retrieves[span]], scores)
-        return self.cold_start.retrieve(queries.nodes, queries.reverse, scores.numpy())
+                yield part, weights[span][self.spec.retrieves[span]]
 
     def _measure(self, name: str, block: Block) -> Evidence:
         return block.measure(self.graph, self.relation, self.spec.specs[name])

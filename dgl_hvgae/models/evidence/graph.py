@@ -1,15 +1,17 @@
 """One graph in the forms that the blocks of evidence read."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from dgl_hvgae.graph.arrays import Arrays, Floats, Index
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.multigraph import Multigraph
 from dgl_hvgae.graph.nodes import Nodes
+from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
 from dgl_hvgae.models.step_matrices import StepMatrices, Words
 
@@ -32,11 +34,17 @@ class Attributes:
     """The nodes' attributes as dense codes and as sparse words. They serve every masked copy of a graph."""
 
     def __init__(self, data: Dataset, coders: Mapping[str, AttributeCoder]) -> None:
-        features = {node_type: data.nodes[node_type].features for node_type in coders}
-        self.codes = {node_type: coder.code(features[node_type]) for node_type, coder in coders.items()}
-        self.words = {
-            node_type: Words(coder.words(features[node_type]), np.flatnonzero(coder.is_word))
-            for node_type, coder in coders.items()
+        self.coders, self._features = coders, {node_type: data.nodes[node_type].features for node_type in coders}
+
+    @cached_property
+    def codes(self) -> dict[str, Floats]:
+        return {node_type: coder.code(self._features[node_type]) for node_type, coder in self.coders.items()}
+
+    @cached_property
+    def words(self) -> dict[str, Words]:
+        return {
+            node_type: Words(coder.words(self._features[node_type]), np.flatnonzero(coder.is_word))
+            for node_type, coder in self.coders.items()
             if coder.is_word.any()
         }
 
@@ -47,9 +55,29 @@ class Attributes:
 
 
 class EvidenceGraph(Shared):
-    def __init__(self, data: Dataset, attributes: Attributes) -> None:
+    """`index` holds what is `stored` for the whole graph and for the relations in `indexed`. It may come filled."""
+
+    def __init__(
+        self, data: Dataset, attributes: Attributes, indexed: Collection[Relation] = (), index: Index | None = None
+    ) -> None:
         super().__init__()
-        self.data, self.attributes, self.steps = data, attributes, StepMatrices(data, attributes.words)
+        self.data, self.attributes, self.steps = data, attributes, StepMatrices(data, lambda: attributes.words)
+        self.indexed, self.index = indexed, dict(index or {})
+
+    def stored(self, relation: Relation | None, name: str, compute: Callable[[], Arrays]) -> Arrays:
+        """Arrays that a run keeps, so that they need not be computed when it is opened.
+
+        They are about `relation`, or with None about the whole graph. A change to their meaning needs a new `name`.
+        """
+        if relation is not None and relation not in self.indexed:
+            return compute()
+        key = self.key(relation, name)
+        if key not in self.index:
+            self.index[key] = compute()
+        return self.index[key]
+
+    def key(self, relation: Relation | None, name: str) -> str:
+        return name if relation is None else f"{list(self.data.links).index(relation)}.{name}"
 
     @cached_property
     def multigraph(self) -> Multigraph:

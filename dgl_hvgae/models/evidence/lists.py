@@ -11,8 +11,9 @@ from torch.nn import functional
 from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
 from dgl_hvgae.models.evidence.blocks.base import PairBatch
 from dgl_hvgae.models.evidence.features import PairEvidence
+from dgl_hvgae.models.evidence.retrievers import retriever_for
 from dgl_hvgae.nn.evidence import listwise_loss
-from dgl_hvgae.scoring.scorer import blocks, without
+from dgl_hvgae.scoring.scorer import blocks
 
 MOST_LINKS = 16
 NEAR, FAR, EASY = 26, 8, 6  # slots for the retriever's best 200 candidates, for its next 1,400, and for all the others
@@ -53,6 +54,18 @@ class ListwiseBatch(NamedTuple):
         total = (link_weights.sum(1) @ self.sources).clamp(min=1)
         return listwise_loss(links, evened, others, other_weights) + (everywhere @ self.sources).mean() / total
 
+    def missed(self, scores: torch.Tensor, pool: int) -> torch.Tensor:
+        """For scores (lists, slots): a smooth share of the links that are not among their source's best `pool`.
+
+        Unlike `loss` it is bounded, so links that no weights could find do not decide them.
+        """
+        (links, others), (link_weights, weights) = (
+            each.tensor_split([-HARD - EASY], 1) for each in (scores, self.weights)
+        )
+        ahead = (torch.sigmoid(others[:, None] - links[..., None]) * weights[:, None]).sum(-1)
+        evened = link_weights / link_weights.sum(1, keepdim=True).clamp(min=1).sqrt()
+        return (evened * ahead / (ahead + pool)).sum() / evened.sum().clamp(min=1e-30)
+
     def link_lists(self) -> int:
         """How many of the lists hold a link."""
         return int((self.weights[:, 0] > 0).sum())
@@ -69,7 +82,7 @@ def link_slots(links_per_source: float) -> int:
 def draw_lists(
     evidence: PairEvidence,
     hidden: sp.csr_matrix,
-    retriever: Floats,
+    retrieval_weights: Floats,
     slots: int,
     most: int,
     rng: np.random.Generator,
@@ -89,12 +102,12 @@ def draw_lists(
     stands_for = np.where(
         has_links[nodes], *(len(group) / max(size, 1) for group, size in zip(groups, sizes, strict=True))
     )
-    parts = []
-    for block in blocks(len(nodes), hidden.shape[1]):
+    parts, retriever = [], retriever_for(evidence, retrieval_weights, reverse)
+    for block in blocks(len(nodes), max(retriever.cells, EASY * RETRIEVED)):
         queries = evidence.queries(nodes[block], reverse)
         links = _link_slots(hidden[queries.nodes], slots, rng)
         linked = queries.known + hidden[queries.nodes]
-        others = _negative_slots(evidence.retrieve(queries, retriever), linked, rng)
+        others = _negative_slots(retriever.ranking(queries, RETRIEVED, linked), linked, rng)
         targets, weights = (np.hstack(column) for column in zip(links, others, strict=True))
         targets[~can_answer[targets]] = -1
         slot_keys = pair_keys(np.arange(len(targets))[:, None], np.maximum(targets, 0))
@@ -114,17 +127,7 @@ def _link_slots(hidden: sp.csr_matrix, slots: int, rng: np.random.Generator) -> 
     return targets, np.broadcast_to(np.maximum(counts / slots, 1)[:, None], targets.shape)
 
 
-def _best_many(scores: Floats, k: int) -> Ints:
-    """Each row's k best columns, best first and padded with -1. For so large a k, a partition beats a heap."""
-    kept = min(k, scores.shape[1])
-    best = np.argpartition(scores, -kept, axis=1)[:, -kept:]
-    values = np.take_along_axis(scores, best, 1)
-    best[values == -np.inf] = -1
-    return np.pad(np.take_along_axis(best, np.argsort(-values, axis=1), 1), ((0, 0), (0, k - kept)), constant_values=-1)
-
-
-def _negative_slots(retrieved: Floats, linked: sp.csr_matrix, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    best = _best_many(without(retrieved, linked), RETRIEVED)
+def _negative_slots(best: Ints, linked: sp.csr_matrix, rng: np.random.Generator) -> tuple[Ints, Floats]:
     widths, candidates = np.diff(BANDS), linked.shape[1]
     hard = np.take_along_axis(best, BANDS[:-1] + rng.integers(widths, size=(len(best), HARD)), 1)
     easy = rng.integers(candidates, size=(len(best), EASY))

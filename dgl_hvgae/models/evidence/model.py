@@ -7,7 +7,7 @@ import numpy as np
 
 from dgl_hvgae.config import with_options
 from dgl_hvgae.errors import InputError, StorageError
-from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.arrays import Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
@@ -15,9 +15,10 @@ from dgl_hvgae.models.evidence.blocks import BLOCKS, Block
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.migration import from_format_1
 from dgl_hvgae.models.evidence.reranker import Reranker
-from dgl_hvgae.models.evidence.scorer import EvidenceScorer
+from dgl_hvgae.models.evidence.scorer import RELATIONS_KEPT, EvidenceScorer
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.models.step_matrices import StepMatrices
+from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
 
 
@@ -29,11 +30,17 @@ class EvidenceModel(Model):
     rerankers: tuple[Reranker, ...]
 
     def scorer(self, data: Dataset) -> EvidenceScorer:
+        return self.indexed_scorer(data, {})
+
+    def indexed_scorer(self, data: Dataset, index: Index) -> EvidenceScorer:
         rerankers = {relation: reranker for reranker in self.rerankers for relation in reranker.relations}
-        return EvidenceScorer(self._graph(data), self.blocks, rerankers)
+        largest = sorted(rerankers, key=lambda relation: -len(data.links[relation]))[:RELATIONS_KEPT]
+        return EvidenceScorer(
+            EvidenceGraph(data, Attributes(data, self.coders), largest, index), self.blocks, rerankers
+        )
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
-        graph = self._graph(data)
+        graph = self.scorer(data).graph
         embeddings = next(filter(None, (block.embed(graph) for block in self.blocks.values())), None)
         if embeddings is None:
             raise InputError("This model was trained with encoder=false, so it has no embeddings. Train it with one.")
@@ -51,8 +58,9 @@ class EvidenceModel(Model):
             blocks = {name: next(drawn) for name, drawn in draws.items()}
             yield replace(mean, drawn=blocks, member=draw % self.settings.members)
 
-    def step_matrices(self, data: Dataset) -> StepMatrices:
-        return self._graph(data).steps
+    def step_matrices(self, data: Dataset, scorer: Scorer) -> StepMatrices:
+        assert isinstance(scorer, EvidenceScorer)
+        return scorer.graph.steps
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> "EvidenceModel":
         return replace(self, blocks={name: block.reindexed(trained_rows) for name, block in self.blocks.items()})
@@ -93,6 +101,3 @@ class EvidenceModel(Model):
             for at, each in enumerate(stored["rerankers"])
         )
         return cls(settings, coders, blocks, rerankers)
-
-    def _graph(self, data: Dataset) -> EvidenceGraph:
-        return EvidenceGraph(data, Attributes(data, self.coders))

@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -21,6 +22,7 @@ from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.lists import ListwiseBatch, draw_lists, link_slots
 from dgl_hvgae.models.evidence.propagation.plan import reserved_folds
 from dgl_hvgae.models.evidence.reranker import Reranker
+from dgl_hvgae.models.evidence.retrieval import FIRST_DEPTH, pool_size
 from dgl_hvgae.models.evidence.selection import select_blocks
 from dgl_hvgae.storage.codec import encode_json
 from dgl_hvgae.training.adam import Adam
@@ -36,6 +38,7 @@ PEAK_RATE = 0.022
 DECAY = 0.5
 VALIDATION_LISTS = 1500
 RETRIEVER_LISTS = 800
+LOCAL_LISTS, LOCAL_STIFFNESS = 3, 0.05
 # Past the largest few, small relations get linear rerankers from folds that they share, so that cost follows links.
 ALWAYS_DECODED, FEWEST_DECODED_LINKS = 8, 2000
 SHARED_FOLDS, SHARED_FOLD_SHARE = 3, 0.2
@@ -107,7 +110,7 @@ class RerankerTrainer:
     def fit_linear(self, graph: EvidenceGraph) -> Reranker:
         """A reranker with the retriever in place of a decoder, from the lists so far."""
         training, reranker = ListwiseBatch.joined(self.parts), Reranker(self.relations, self.spec, None)
-        reranker.intercept = torch.tensor(self._fit_retriever(self.spec, self.retriever, training))
+        reranker.intercept = torch.tensor(self._fit_retriever(self.spec, self.retriever, training, stands_alone=True))
         reranker.retriever = torch.from_numpy(self.retriever)
         _fit_blend(reranker, self._validation_lists(graph), training.base_rate())
         return reranker
@@ -140,14 +143,25 @@ class RerankerTrainer:
         if self.largest in self.task.by_time and self._link_lists() < FEWEST_DATED_LISTS:
             yield from random_folds(self.task, self.relations, self.share, self.config.seed, "decoder")
 
-    def _fit_retriever(self, spec: FeatureSpec, retriever: Floats, lists: ListwiseBatch) -> float:
-        """Fit the weights of `retriever` in place, starting from those that it has, and return the intercept."""
-        lists = lists.take(torch.from_numpy(self.rng.permutation(len(lists.sources))[:RETRIEVER_LISTS]))
+    def _fit_retriever(
+        self, spec: FeatureSpec, retriever: Floats, lists: ListwiseBatch, stands_alone: bool = False
+    ) -> float:
+        """Fit the weights of `retriever` in place, starting from those that it has, and return the intercept.
+
+        A local one is fitted only to fill the pool, unless it `stands_alone` and so must give the log-odds too.
+        """
+        is_local = spec.is_local and not stands_alone
+        most = RETRIEVER_LISTS * (LOCAL_LISTS if is_local else 1)
+        lists = lists.take(torch.from_numpy(self.rng.permutation(len(lists.sources))[:most]))
         if not lists.link_lists():
             return 0.0
         columns = np.flatnonzero(spec.retrieves[: len(retriever)])
         prior = torch.from_numpy(retriever[columns])
-        weights, intercept = _fit_linear(lists.features[..., columns], lists, prior, 1.0, lists.base_rate())
+        if is_local:
+            loss, stiffness = partial(lists.missed, pool=pool_size(FIRST_DEPTH) // 2), LOCAL_STIFFNESS
+        else:
+            loss, stiffness = partial(lists.loss, base_rate=lists.base_rate()), 1.0
+        weights, intercept = _fit_linear(lists.features[..., columns], loss, prior, stiffness)
         retriever[columns] = weights.numpy()
         return intercept
 
@@ -241,11 +255,11 @@ class RerankerTrainer:
 def _fit_blend(reranker: Reranker, validation: ListwiseBatch, base_rate: float) -> None:
     if reranker.spec.masked_width < len(reranker.spec.columns) and validation.link_lists():
         terms = reranker.blend_terms(validation.features.flatten(0, 1)).unflatten(0, validation.weights.shape)
-        reranker.blend = _fit_linear(terms, validation, reranker.blend, 5.0, base_rate)[0]
+        reranker.blend = _fit_linear(terms, partial(validation.loss, base_rate=base_rate), reranker.blend, 5.0)[0]
 
 
 def _fit_linear(
-    features: torch.Tensor, lists: ListwiseBatch, prior: torch.Tensor, stiffness: float, base_rate: float
+    features: torch.Tensor, loss_of: Callable[[torch.Tensor], torch.Tensor], prior: torch.Tensor, stiffness: float
 ) -> tuple[torch.Tensor, float]:
     """The weights and the intercept of a linear score, under a Gaussian prior that is worth `stiffness` lists."""
     from scipy.optimize import minimize
@@ -258,7 +272,7 @@ def _fit_linear(
     def objective(point: Floats) -> tuple[float, Floats]:
         values = torch.tensor(point, dtype=torch.float32, requires_grad=True)
         penalty = stiffness * (values[1:] / spread - prior).square().sum() / (2 * len(features))
-        loss = lists.loss(scaled @ values[1:] + values[0], base_rate) + penalty
+        loss = loss_of(scaled @ values[1:] + values[0]) + penalty
         return loss.item(), torch.autograd.grad(loss, values)[0].double().numpy()
 
     start = np.append(float(centre @ prior), prior * spread)

@@ -1,4 +1,4 @@
-"""Scores of the default model: a linear retriever ranks all candidates, and the reranker scores the best of them."""
+"""Scores of the default model: a linear retriever proposes a shortlist, and the reranker scores it."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Floats, Index, Ints, key_pairs, pair_keys
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.models.evidence.attribution import attribute
 from dgl_hvgae.models.evidence.blocks.base import Block, PairBatch
 from dgl_hvgae.models.evidence.features import PairEvidence
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.reranker import Reranker
 from dgl_hvgae.models.evidence.retrieval import FIRST_DEPTH, pool_size, staged_order
-from dgl_hvgae.scoring.scorer import Attribution, ScoredPath, Scorer, blocks, finite, without
+from dgl_hvgae.models.evidence.retrievers import Retriever, retriever_for
+from dgl_hvgae.scoring.scorer import Attribution, ScoredPath, Scorer, blocks, finite
 
 PAIRS_AT_ONCE, QUERIES_AT_ONCE = 1 << 16, 1 << 13
 CELLS_PER_PAIR = 128  # a pair's features take about as much memory as this many scores
@@ -30,15 +30,25 @@ class EvidenceScorer(Scorer):
     drawn: Mapping[str, Block] | None = None  # draws from the blocks' posteriors, in their place
     member: int | None = None  # one of the decoder's members, in place of their mean
     _evidence: dict[Relation, PairEvidence] = field(default_factory=dict)
+    _retrievers: dict[tuple[Relation, bool], Retriever] = field(default_factory=dict)
 
     def evidence(self, relation: Relation) -> PairEvidence:
         evidence = self._evidence.get(relation)
         if evidence is None:
             for oldest in list(self._evidence)[: 1 - RELATIONS_KEPT]:
                 self._evidence.pop(oldest, None)
+                self._retrievers.pop((oldest, False), None)
+                self._retrievers.pop((oldest, True), None)
             evidence = PairEvidence(self.graph, relation, self.rerankers[relation].spec, self.blocks)
             self._evidence[relation] = evidence
         return evidence.with_blocks(self.drawn) if self.drawn else evidence
+
+    def index(self) -> Index:
+        for relation in self.graph.indexed:
+            evidence, node = self.evidence(relation), np.zeros(1, np.int64)
+            self.top_k(relation, node, 1, evidence.queries(node).known)
+            self._retriever(evidence, self.graph.data.links[relation].directed)
+        return dict(self.graph.index)
 
     def scores_from_query(self, relation: Relation) -> bool:
         return self.rerankers[relation].from_query
@@ -58,7 +68,7 @@ class EvidenceScorer(Scorer):
 
     def rows(self, relation: Relation, nodes: Ints, exclude: sp.csr_matrix, reverse: bool = False) -> Floats:
         rows = np.empty(exclude.shape, np.float32)
-        best, scores = self._shortlists(relation, nodes, pool_size(FIRST_DEPTH), exclude, reverse, rows)
+        best, scores = self._shortlists(relation, nodes, FIRST_DEPTH, exclude, reverse, rows)
         found = best >= 0
         retrieved = np.take_along_axis(rows, best, 1)
         lowest, cut = (np.where(found, values, 1e9).min(axis=1, keepdims=True) for values in (scores, retrieved))
@@ -69,7 +79,8 @@ class EvidenceScorer(Scorer):
     def top_k(
         self, relation: Relation, nodes: Ints, k: int, exclude: sp.csr_matrix, reverse: bool = False
     ) -> tuple[Ints, Floats]:
-        return staged_order(*self._shortlists(relation, nodes, pool_size(k), exclude, reverse), k)
+        breadth = self._retriever(self.evidence(relation), reverse).breadth
+        return staged_order(*self._shortlists(relation, nodes, k, exclude, reverse), k, breadth)
 
     def attribution(self, relation: Relation, source: Ints, target: Ints) -> Attribution:
         return attribute(self.evidence(relation), self.rerankers[relation], source, target)
@@ -92,31 +103,35 @@ class EvidenceScorer(Scorer):
         self,
         relation: Relation,
         nodes: Ints,
-        size: int,
+        k: int,
         exclude: sp.csr_matrix,
         reverse: bool,
         out: Floats | None = None,
     ) -> tuple[Ints, Floats]:
-        """The retriever's best `size` in its order, and their `pairs` scores. `out` gets all its scores."""
-        evidence, weights = self.evidence(relation), self.rerankers[relation].retrieval_weights()
-        size = min(size, exclude.shape[1])
+        """The retriever's pool for a list of `k`, in its order, and their `pairs` scores. `out` gets all its scores."""
+        evidence = self.evidence(relation)
+        retriever = self._retriever(evidence, reverse)
+        size = min(pool_size(k, retriever.breadth), exclude.shape[1])
         is_direct = self.scores_from_query(relation) or (self.graph.data.links[relation].directed and not reverse)
         best, scores = np.empty((len(nodes), size), np.int32), np.full((len(nodes), size), -np.inf, np.float32)
-        for block in blocks(len(nodes), max(exclude.shape[1], CELLS_PER_PAIR * size)):
+        for block in blocks(len(nodes), max(retriever.cells, CELLS_PER_PAIR * size)):
             queries = evidence.queries(nodes[block], reverse)
-            rows = evidence.retrieve(queries, weights)
-            finite(relation, rows.max(initial=0))
-            best[block] = best_in_rows(without(rows, exclude[block]), size)[0]
-            if out is not None:
-                out[block] = rows
+            barred = exclude if len(queries.nodes) == len(nodes) else exclude[block]
+            best[block], pairs = retriever.shortlist(queries, size, barred, None if out is None else out[block])
             if is_direct:
-                row, place = np.nonzero(best[block] >= 0)
-                scores[block][row, place] = self._rerank(evidence, PairBatch(queries, row, best[block][row, place]))
+                scores[block][best[block] >= 0] = self._rerank(evidence, pairs)
         if not is_direct:  # reranking walks from the shortlisted nodes, which the blocks share
             row, place = np.nonzero(best >= 0)
             ends = nodes[row], best[row, place]
             scores[row, place] = self.pairs(relation, ends[reverse], ends[not reverse])
         return best, scores
+
+    def _retriever(self, evidence: PairEvidence, reverse: bool) -> Retriever:
+        kept, key = {} if self.drawn else self._retrievers, (evidence.relation, reverse)
+        if (retriever := kept.get(key)) is None:
+            weights = self.rerankers[evidence.relation].retrieval_weights()
+            retriever = kept[key] = retriever_for(evidence, weights, reverse, "reverse prior" if reverse else "prior")
+        return retriever
 
     def _rerank(self, evidence: PairEvidence, pairs: PairBatch) -> Floats:
         scores = self.rerankers[evidence.relation](evidence.features(pairs), self.member).numpy()

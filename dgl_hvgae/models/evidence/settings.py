@@ -17,6 +17,8 @@ class EvidenceSettings(Settings):
     without: tuple[str, ...] = ()  # any blocks to leave out, by name
     select_blocks: bool = True  # whether validation may leave out a costly block that adds nothing
     max_paths: Count = 16
+    # "local" visits a bounded number of candidates, and "auto" does so where both ends are large.
+    retrieval: Annotated[str, OneOf(("auto", "local", "exhaustive"))] = "auto"
     # The reranker.
     masked_share: Annotated[float, Bounds(above=0, below=0.9)] = 0.07  # of the links, hidden in each fold
     lists: Count = 6000  # sources with a hidden link that it trains on, over all folds

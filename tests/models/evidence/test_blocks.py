@@ -15,7 +15,8 @@ from dgl_hvgae.storage.codec import State
 from tests.graphs import FOLLOWS, LIKES, dataset, planted, random_pairs
 
 QUICK = {"lists": 300, "max_epochs": 2, "decoder_epochs": 1}
-TYPED = [name for name in BLOCKS if name not in ("cardinality", "rules", "propagation")]  # see test_knowledge_graphs
+# The others are in test_knowledge_graphs and test_local_retrieval.
+TYPED = [name for name in BLOCKS if name not in ("cardinality", "rules", "propagation", "spectral")]
 PAIRS = random_pairs(120, 90, 200)
 
 

@@ -10,6 +10,7 @@ from dgl_hvgae.models.evidence.blocks.linear import LinearBlock
 from dgl_hvgae.models.evidence.blocks.propagation import PropagationBlock
 from dgl_hvgae.models.evidence.blocks.recency import RecencyBlock
 from dgl_hvgae.models.evidence.blocks.rules import RuleBlock
+from dgl_hvgae.models.evidence.blocks.spectral import SpectralBlock
 from dgl_hvgae.models.evidence.blocks.walks import WalkBlock
 
 BLOCKS: dict[str, type[Block]] = {
@@ -18,6 +19,7 @@ BLOCKS: dict[str, type[Block]] = {
         WalkBlock,
         LinearBlock,
         FilterBlock,
+        SpectralBlock,
         AttributeBlock,
         DegreeBlock,
         CardinalityBlock,

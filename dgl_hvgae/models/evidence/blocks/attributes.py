@@ -6,12 +6,15 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.graph.arrays import Arrays, Floats
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.dots import cross_dots
+from dgl_hvgae.kernels.inverted_file import Lists, search
+from dgl_hvgae.kernels.shortlists import Proposals, rows_of
 from dgl_hvgae.models.evidence.attributes import unit_rows
 from dgl_hvgae.models.evidence.blocks.base import (
+    PROPOSED,
     Block,
     Column,
     Evidence,
@@ -22,6 +25,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     SpecInputs,
 )
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
+from dgl_hvgae.models.vector_index import index_vectors
 
 SMOOTHING_ROUNDS = (0, 2, 6)
 RETRIEVING_ROUND = 1  # a position in `SMOOTHING_ROUNDS`
@@ -48,13 +52,13 @@ class AttributeBlock(Block):
         return 1.0
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        smoothed = graph.shared(AttributeBlock, lambda: smoothed_codes(graph.data, graph.attributes.codes))
-        return AttributeEvidence([smoothed[node_type] for node_type in relation.ends()])
+        return AttributeEvidence(graph, relation)
 
 
 class AttributeEvidence(Evidence):
-    def __init__(self, ends: list[Floats]) -> None:
-        self.ends = ends
+    def __init__(self, graph: EvidenceGraph, relation: Relation) -> None:
+        smoothed = graph.stored(None, "attributes", lambda: smoothed_codes(graph.data, graph.attributes.codes))
+        self.graph, self.relation, self.ends = graph, relation, [smoothed[node_type] for node_type in relation.ends()]
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         cosines = torch.from_numpy(cross_dots(self.ends[0], pairs.source, self.ends[1], pairs.target.astype(np.int64)))
@@ -63,6 +67,15 @@ class AttributeEvidence(Evidence):
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
         query, candidate = (self.ends[end][:, RETRIEVING_ROUND] for end in (queries.reverse, not queries.reverse))
         scores.addmm_(torch.from_numpy(query[queries.nodes]), torch.from_numpy(candidate).T, alpha=float(weights[0]))
+
+    def propose(self, queries: QueryBatch, weights: Floats) -> Proposals:
+        def index() -> Arrays:
+            return index_vectors(np.ascontiguousarray(self.ends[not queries.reverse][:, RETRIEVING_ROUND]))._asdict()
+
+        node_type = self.relation.ends(queries.reverse)[1]
+        lists = Lists(**self.graph.stored(None, f"attribute index of {node_type}", index))
+        codes = self.ends[queries.reverse][queries.nodes, RETRIEVING_ROUND]
+        return Proposals.above_the_last(*search(lists, codes, *rows_of(queries.known), PROPOSED), weights)
 
 
 def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -15,6 +15,7 @@ from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.paths import Path, Step
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.kernels.shortlists import Proposals
 from dgl_hvgae.models.base import Embedding
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph, Shared
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
@@ -23,6 +24,7 @@ from dgl_hvgae.storage.codec import State
 from dgl_hvgae.training.session import Session
 
 Spec = dict[str, Any]  # what a block measures for one reranker, as JSON
+PROPOSED = 64  # candidates that an index proposes for a query
 
 
 class Reason(NamedTuple):
@@ -114,6 +116,10 @@ class Evidence(ABC):
         """
         raise NotImplementedError(f"{type(self).__name__} has a column that retrieves, so it needs add_scores.")
 
+    def propose(self, queries: QueryBatch, weights: Floats) -> Proposals | None:
+        """In place of `add_scores` under local retrieval: a few candidates, and what they score above the others."""
+        return None
+
     def scored_paths(
         self, source: Ints, target: Ints, count: int, allowed: Collection[Relation] | None
     ) -> list[list[ScoredPath]] | None:
@@ -132,8 +138,11 @@ class NodeEvidence(Evidence):
         return torch.from_numpy(np.hstack([self.ends[0][pairs.source], self.ends[1][pairs.target], constants]))
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
-        by_end, end = np.split(weights, [self.ends[0].shape[1]]), int(not queries.reverse)
-        scores += torch.from_numpy(self.ends[end]) @ torch.from_numpy(by_end[end])
+        scores += self.candidate_scores(weights, queries.reverse)
+
+    def candidate_scores(self, weights: Floats, reverse: bool) -> torch.Tensor:
+        by_end, end = np.split(weights, [self.ends[0].shape[1]]), int(not reverse)
+        return torch.from_numpy(self.ends[end]) @ torch.from_numpy(by_end[end])
 
 
 class Block(ABC):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.arrays import Arrays, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import Step, steps_leaving
 from dgl_hvgae.graph.schema import Relation
@@ -34,13 +34,18 @@ class DegreeBlock(Block):
         ] + [Column("links of the relation", NUMBERS_OF_LINKS)]
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        steps, ends = list(map(Step.from_json, spec["steps"])), []
-        latest = [_latest_degrees(graph.data, relation, share) for share in spec["latest_shares"]]
-        for end in (0, 1):
-            counts = [np.diff(graph.steps.matrix(step, relation).indptr) for step in steps_leaving(steps, end)]
-            degrees = np.stack([*counts, *(both[end] for both in latest)], axis=1)
-            ends.append(np.hstack([np.log1p(degrees), 1 / (1 + degrees)], dtype=np.float32))
-        return NodeEvidence(ends[0], ends[1], constants=[np.log1p(len(graph.data.links[relation]))])
+        ends = graph.stored(relation, "degrees", lambda: _degree_columns(graph, relation, spec))
+        return NodeEvidence(ends["source"], ends["target"], constants=[np.log1p(len(graph.data.links[relation]))])
+
+
+def _degree_columns(graph: EvidenceGraph, relation: Relation, spec: Spec) -> Arrays:
+    steps, ends = list(map(Step.from_json, spec["steps"])), {}
+    latest = [_latest_degrees(graph.data, relation, share) for share in spec["latest_shares"]]
+    for end, side in enumerate(("source", "target")):
+        counts = [np.diff(graph.steps.matrix(step, relation).indptr) for step in steps_leaving(steps, end)]
+        degrees = np.stack([*counts, *(both[end] for both in latest)], axis=1)
+        ends[side] = np.hstack([np.log1p(degrees), 1 / (1 + degrees)], dtype=np.float32)
+    return ends
 
 
 def _latest_degrees(data: Dataset, relation: Relation, share: float) -> list[Ints]:

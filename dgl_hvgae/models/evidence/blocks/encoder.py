@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.models.autoencoder.model import AutoencoderModel
+from dgl_hvgae.kernels.sums import dot_pairs
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.evidence.blocks.base import (
     Block,
@@ -21,6 +22,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Spec,
     SpecInputs,
 )
+from dgl_hvgae.models.evidence.blocks.linear import is_local
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
@@ -29,16 +31,26 @@ from dgl_hvgae.storage.codec import State
 SECONDS_PER_SCORE = 3e-9
 
 
-@dataclass(frozen=True, eq=False)
 class EncoderBlock(Block):
-    """The score μₛ · μₜ, or zₛ · zₜ in a draw from the posterior."""
+    """The score μₛ · μₜ, or zₛ · zₜ in a draw from the posterior.
+
+    A stored encoder is built only when it is needed, as a run holds its embeddings and DGL is slow to import.
+    """
 
     name = "encoder"
     has_seen_training_links = True
     has_embeddings = True
 
-    encoder: Model
-    drawn: Scorer | None = None
+    def __init__(self, encoder: Model | State, drawn: Scorer | None = None) -> None:
+        self._encoder, self.drawn = encoder, drawn
+
+    @property
+    def encoder(self) -> Model:
+        if isinstance(self._encoder, State):
+            from dgl_hvgae.models.autoencoder.model import AutoencoderModel
+
+            self._encoder = AutoencoderModel.from_state(self._encoder)
+        return self._encoder
 
     @classmethod
     def fit(cls, inputs: FitInputs) -> "EncoderBlock":
@@ -56,47 +68,51 @@ class EncoderBlock(Block):
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
         """One inner product cannot tell the relations of a knowledge graph apart."""
-        return None if inputs.from_query else {}
+        return None if inputs.from_query else {"retrieves": not is_local(inputs)}
 
     def columns(self, spec: Spec) -> list[Column]:
-        return [Column("inner product", Reason("embeddings"), retrieves=True)]
+        return [Column("inner product", Reason("embeddings"), retrieves=spec.get("retrieves", True))]
 
     def cost(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> float:
-        return SECONDS_PER_SCORE * math.prod(graph.data.shape(relation))
+        return SECONDS_PER_SCORE * math.prod(graph.data.shape(relation)) * spec.get("retrieves", True)
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        scorer = self.drawn or graph.shared(self, lambda: self.encoder.scorer(graph.attributes.coded(graph.data)))
-        assert isinstance(scorer, InnerProductScorer)
-        return EncoderEvidence(scorer, relation)
+        def means() -> Arrays:
+            scorer = self.drawn or self.encoder.scorer(graph.attributes.coded(graph.data))
+            assert isinstance(scorer, InnerProductScorer)
+            return scorer.embeddings
+
+        return EncoderEvidence(means() if self.drawn else graph.stored(None, "embeddings", means), relation)
 
     def embed(self, graph: EvidenceGraph) -> dict[str, Embedding] | None:
         return self.encoder.embed(graph.attributes.coded(graph.data))
 
     def draws(self, graph: EvidenceGraph, count: int, seed: int) -> Iterator[Block]:
         scorers = self.encoder.sampled_scorers(graph.attributes.coded(graph.data), count, seed)
-        return (replace(self, drawn=scorer) for scorer in scorers)
+        return (EncoderBlock(self.encoder, scorer) for scorer in scorers)
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Block:
         return EncoderBlock(self.encoder.reindexed(trained_rows))
 
     def state(self) -> State:
-        return self.encoder.state()
+        return self._encoder if isinstance(self._encoder, State) else self._encoder.state()
 
     @classmethod
     def from_state(cls, state: State) -> Block:
-        return cls(AutoencoderModel.from_state(state))
+        return cls(state)
 
 
 @dataclass(frozen=True, eq=False)
 class EncoderEvidence(Evidence):
-    scorer: InnerProductScorer
+    embeddings: Arrays
     relation: Relation
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
-        return torch.from_numpy(self.scorer.pairs(self.relation, pairs.source, pairs.target))[:, None]
+        left, right = (self.embeddings[end] for end in self.relation.ends())
+        dots = np.empty((len(pairs.row), 1), np.float32)
+        dot_pairs(left, pairs.source.astype(np.int64), right, pairs.target.astype(np.int64), dots[:, 0])
+        return torch.from_numpy(dots)
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
-        query, candidate = (
-            torch.from_numpy(self.scorer.embeddings[end]) for end in self.relation.ends(queries.reverse)
-        )
+        query, candidate = (torch.from_numpy(self.embeddings[end]) for end in self.relation.ends(queries.reverse))
         scores.addmm_(query[queries.nodes], candidate.T, alpha=float(weights[0]))

@@ -1,4 +1,4 @@
-"""Polynomial graph filters of a relation whose two ends are both too large for EASE."""
+"""Polynomial graph filters of a relation whose two ends are both too large for EASE, under exhaustive retrieval."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,7 +10,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.paths import Step
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, QueryBatch, Reason, Spec, SpecInputs
-from dgl_hvgae.models.evidence.blocks.linear import filter_size, solver_for
+from dgl_hvgae.models.evidence.blocks.linear import filter_size, is_local, solver_for
 from dgl_hvgae.models.evidence.blocks.score_rows import STRETCH, RowEvidence, link_matrix, row_columns
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.graph_filter import DEGREE, GraphFilter
@@ -30,7 +30,7 @@ class FilterBlock(Block):
         return 400
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
-        is_filtered = solver_for(inputs.fit.task.data, inputs.relation) == "filter"
+        is_filtered = solver_for(inputs.fit.task.data, inputs.relation) == "filter" and not is_local(inputs)
         return {"along": inputs.steps[0], "filters": FILTERS} if is_filtered else None
 
     def columns(self, spec: Spec) -> list[Column]:

@@ -22,10 +22,11 @@ from dgl_hvgae.models.evidence.blocks.base import (
 from dgl_hvgae.models.evidence.blocks.score_rows import RowEvidence, link_matrix, row_columns
 from dgl_hvgae.models.evidence.cross_relation import CrossRelationModels, SparseScores
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.linear import LinearModel, ease, ease_penalty, is_wide, kernel_regression, low_rank
+from dgl_hvgae.models.linear import LinearModel, blended, ease, ease_penalty, is_wide, kernel_regression, low_rank
 
 ALWAYS_SOLVED = 2500  # nodes on the smaller end
 SOLVED_IF_DENSE = 8000
+FEWEST_LOCAL_NODES = 10_000  # on the larger end
 MOST_NEWER_NODES = 20_000  # of a knowledge graph that was small enough in training
 DENSE_DEGREE = 8  # below this mean degree, short walks already see what a linear model would
 FILTERED_DEGREE = 4  # the same for a filter, which sees further
@@ -49,6 +50,7 @@ class LinearBlock(Block):
         if inputs.from_query:
             is_small = max(data.shape(relation)[0], 2 * len(bundle)) <= SOLVED_IF_DENSE
             return {"models": list(FROM_QUERY), "steps": inputs.steps} if is_small else None
+        solver = "none" if is_local(inputs) else solver
         return linear_spec(solver, 0 < len(bundle) <= SOLVED_IF_DENSE // 2, inputs.steps)
 
     def columns(self, spec: Spec) -> list[Column]:
@@ -79,14 +81,27 @@ class LinearBlock(Block):
 
 def solver_for(data: Dataset, relation: Relation) -> str:
     """The linear model that a relation's size calls for: "exact", "filter", "low-rank" or "none"."""
-    shape, links = data.shape(relation), data.links[relation]
-    degree = len(links) / max(min(shape), 1)
+    shape, links, degree = data.shape(relation), data.links[relation], mean_degree(data, relation)
     if min(shape) <= (SOLVED_IF_DENSE if degree >= DENSE_DEGREE else ALWAYS_SOLVED):
         return "exact"
     # An undirected pair is scored from both ends, so one list would take a filter from each of its candidates.
     if links.directed and degree >= FILTERED_DEGREE and filter_size(data, relation) <= MOST_FILTERED:
         return "filter"
     return "low-rank" if degree >= DENSE_DEGREE else "none"
+
+
+def mean_degree(data: Dataset, relation: Relation) -> float:
+    """That of the smaller end."""
+    return len(data.links[relation]) / max(min(data.shape(relation)), 1)
+
+
+def is_local(inputs: SpecInputs) -> bool:
+    """Whether a relation's candidates are retrieved in bounded work. An exact linear model is worth a full pass."""
+    data, relation, settings = inputs.fit.task.data, inputs.relation, inputs.fit.settings
+    if relation in inputs.fit.propagated or not settings.uses("walks"):
+        return False
+    is_large = max(data.shape(relation)) >= FEWEST_LOCAL_NODES and solver_for(data, relation) != "exact"
+    return settings.retrieval == "local" or (settings.retrieval == "auto" and is_large)
 
 
 def filter_size(data: Dataset, relation: Relation) -> int:
@@ -124,20 +139,22 @@ class LinearEvidence(RowEvidence):
         return [self._fit(name, matrix) for name in self.names]
 
     def _fit(self, name: str, matrix: sp.csr_matrix) -> LinearModel | SparseScores:
+        if name in ("ease", "low rank", "kernel regression"):
+            return LinearModel.of(self.graph.stored(self.relation, name, lambda: self._solve(name, matrix).arrays()))
+        data, ends = self.graph.data, unnamed(self.relation)
+        members = bundles(data.links)[ends]
+        bundle = self.graph.shared((CrossRelationModels, ends), lambda: CrossRelationModels(data, members))
+        if name == "other relations":
+            return bundle.of_pairs(self.relation)
+        blend = self.graph.stored(None, self.graph.key(members[0], "blend"), lambda: {"blend": bundle.node_blend()})
+        of_sources = is_wide(matrix) if name == "similar nodes" else name in ("similar sources", "similar queries")
+        return blended(matrix, blend["blend"], of_sources)
+
+    def _solve(self, name: str, matrix: sp.csr_matrix) -> LinearModel:
         if name == "ease":
             return ease(matrix, ease_penalty(matrix))
         if name == "low rank":
             return low_rank(matrix)
-        if name == "kernel regression":
-            along, steps = self.steps[0], steps_leaving(self.steps, int(not is_wide(matrix)))
-            others = [step for step in steps if step not in (along, along.back())]
-            return kernel_regression(matrix, [self.graph.steps.matrix(step, self.relation).sign() for step in others])
-        data, ends = self.graph.data, unnamed(self.relation)
-        bundle = self.graph.shared(
-            (CrossRelationModels, ends), lambda: CrossRelationModels(data, bundles(data.links)[ends])
-        )
-        if name == "other relations":
-            return bundle.of_pairs(self.relation)
-        return bundle.of_nodes(
-            matrix, is_wide(matrix) if name == "similar nodes" else name in ("similar sources", "similar queries")
-        )
+        along, steps = self.steps[0], steps_leaving(self.steps, int(not is_wide(matrix)))
+        others = [step for step in steps if step not in (along, along.back())]
+        return kernel_regression(matrix, [self.graph.steps.matrix(step, self.relation).sign() for step in others])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, NodeEvidence, Reason, Spec, SpecInputs
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
@@ -25,9 +25,13 @@ class RecencyBlock(Block):
         return [Column(f"{end}, {name}", reason, retrieves=True) for end in ("source", "target") for name in names]
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        source, target, age = graph.data.links[relation].row_ages()
-        sources, targets = graph.data.shape(relation)
-        return NodeEvidence(_activity(source, age, sources), _activity(target, age, targets))
+        def compute() -> Arrays:
+            source, target, age = graph.data.links[relation].row_ages()
+            sources, targets = graph.data.shape(relation)
+            return {"sources": _activity(source, age, sources), "targets": _activity(target, age, targets)}
+
+        ends = graph.stored(relation, "recency", compute)
+        return NodeEvidence(ends["sources"], ends["targets"])
 
 
 def _activity(node: Ints, age: Floats, count: int) -> Floats:

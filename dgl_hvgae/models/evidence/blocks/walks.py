@@ -1,9 +1,10 @@
 """Walks along typed paths of up to three steps from the source to the target."""
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.paths import (
     ATTRIBUTE,
@@ -19,7 +20,19 @@ from dgl_hvgae.graph.paths import (
     unnamed,
 )
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.kernels.walks import MEASURES, STEP_BUDGET, TINY, Moves, Walked, add_walks, pack, walk_to
+from dgl_hvgae.kernels.walks import (
+    MEASURES,
+    STEP_BUDGET,
+    TINY,
+    Moves,
+    Steps,
+    Walked,
+    add_walks,
+    moves_along,
+    neighbours,
+    pack_steps,
+    walk_to,
+)
 from dgl_hvgae.models.evidence.blocks.base import (
     Block,
     Column,
@@ -30,6 +43,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Spec,
     SpecInputs,
 )
+from dgl_hvgae.models.evidence.blocks.linear import is_local
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.step_matrices import SIMILAR_NODES
 
@@ -38,6 +52,8 @@ FAINTEST_WALK = 1e-6
 MOST_FULLY_WALKED = 500  # relations in a bundle; each of more can afford only the cheap paths
 MOST_SHARED_PAIRS = 2e8  # the work of finding similar targets
 PRUNING_LINKS = 400
+# Under local retrieval: the links that one step follows, and each target's stored neighbours with the links they cost.
+LOCAL_BUDGET, NEIGHBOURS, NEIGHBOUR_BUDGET = 2500, 50, 3000
 SECONDS_PER_MOVE = 1.5e-8  # walked once to retrieve and once to rerank
 
 
@@ -50,16 +66,20 @@ class WalkBlock(Block):
         data, along = inputs.fit.task.data, inputs.steps[0]
         if inputs.from_query and not any(step.kind in (ATTRIBUTE, NEGATIVE) for step in inputs.steps):
             return None  # rules and propagation follow the links, and tell their relations apart
-        paths = paths_for(inputs.steps)
+        paths, budget = paths_for(inputs.steps), LOCAL_BUDGET if is_local(inputs) else None
         if len(bundles(data.links).get(unnamed(inputs.relation), ())) > MOST_FULLY_WALKED:
             paths = [path for path in paths if len(path) < 3 or all(step.kind == TARGET for step in path)]
-        elif np.square(np.bincount(data.links[inputs.relation].both_ways()[0]), dtype=float).sum() <= MOST_SHARED_PAIRS:
+        elif (
+            budget
+            or np.square(np.bincount(data.links[inputs.relation].both_ways()[0]), dtype=float).sum()
+            <= MOST_SHARED_PAIRS
+        ):
             paths.append(similar_path(along))
-        kept = _best_paths(inputs, paths, inputs.fit.settings.max_paths)
+        kept = _best_paths(inputs, paths, inputs.fit.settings.max_paths, budget)
         # Paths that speak against a pair find no hidden links, so pruning would drop them.
         if (against := along._replace(kind=NEGATIVE)) in inputs.steps:
             kept += [(against, along.back(), along), (against, against.back(), against), (along, along.back(), against)]
-        return {"paths": list(dict.fromkeys(kept))} if kept else None
+        return {"paths": list(dict.fromkeys(kept)), "budget": budget} if kept else None
 
     def columns(self, spec: Spec) -> list[Column]:
         paths = [(" ".join(map(str, path)), Reason(path, (path,))) for path in map(path_from_json, spec["paths"])]
@@ -70,6 +90,8 @@ class WalkBlock(Block):
         ]
 
     def cost(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> float:
+        if spec.get("budget"):
+            return 0.0  # local retrieval rests on it
         moves = sum(_moves_along(graph, relation, path) for path in map(path_from_json, spec["paths"]))
         return SECONDS_PER_MOVE * moves * graph.data.shape(relation)[0]
 
@@ -77,41 +99,67 @@ class WalkBlock(Block):
         return 1 / retrieving_columns
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        return WalkEvidence(graph, relation, list(map(path_from_json, spec["paths"])))
+        return WalkEvidence(graph, relation, list(map(path_from_json, spec["paths"])), spec.get("budget"))
 
 
 class WalkEvidence(Evidence):
-    def __init__(self, graph: EvidenceGraph, relation: Relation, paths: list[Path]) -> None:
-        self.graph, self.relation, self.paths = graph, relation, paths
-        self._moves: dict[bool, Moves] = {}
+    """With a `budget` it serves local retrieval: a step follows no more links, and a last one is pulled past that."""
+
+    def __init__(self, graph: EvidenceGraph, relation: Relation, paths: list[Path], budget: int | None = None) -> None:
+        self.graph, self.relation, self.paths, self.budget = graph, relation, paths, budget
+        self.steps = list(dict.fromkeys(each for path in paths for step in path for each in (step, step.back())))
+        self.packed = Steps(**graph.stored(relation, "walks", self._pack))
+        for number, step in enumerate(self.steps):
+            graph.steps.provide(step, relation, self.packed.matrix(number))
+        self._moves = [self._moves_along(paths), self._moves_along(list(map(backwards, paths)))]
+
+    @property
+    def is_local(self) -> bool:
+        return self.budget is not None
+
+    def starting(self, queries: QueryBatch) -> tuple[Moves, Ints]:
+        """The moves and the sources for `kernels.walks`. From the targets' end, the paths are walked backwards."""
+        return self._moves[queries.reverse], queries.nodes
+
+    def remember(self, pairs: PairBatch, walked: Walked) -> None:
+        """Keep the walks that found a shortlist, as its features are asked for next."""
+        pairs.queries.shared(self, dict)["shortlist"] = pairs.candidate, walked
 
     def walk(self, pairs: PairBatch) -> Walked:
-        queries = pairs.queries
-        moves = self._packed(queries.reverse)
-        return walk_to(moves, queries.nodes, queries.known, pairs.starts, pairs.candidate.astype(np.int64))
+        candidates, walked = pairs.queries.shared(self, dict).get("shortlist", (None, None))
+        if candidates is pairs.candidate:
+            return walked
+        return walk_to(*self.starting(pairs.queries), pairs.queries.known, pairs.starts, pairs.candidate)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         walked = self.walk(pairs)
-        values, best = (torch.from_numpy(measures).flatten(1) for measures in walked[:2])
+        values, best, _, pulled = (torch.from_numpy(measures).flatten(1) for measures in walked)
         reach = torch.from_numpy(np.hstack([walked.best[:, :, 2], walked.total])).div_(FAINTEST_WALK).log1p_()
         relative = (values / (best + float(TINY))[pairs.row]).sqrt_().clamp_(max=2)
-        return torch.cat([relative, values.div_(FAINTEST_WALK).clamp_(max=1e30).log1p_(), reach[pairs.row]], dim=1)
+        return torch.cat([relative, (pulled / FAINTEST_WALK).clamp_(max=1e30).log1p_(), reach[pairs.row]], dim=1)
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
-        """From the targets' end, the same paths are walked backwards."""
-        moves = self._packed(queries.reverse)
-        add_walks(moves, queries.nodes, queries.known, weights.reshape(-1, MEASURES), scores.numpy())
+        add_walks(*self.starting(queries), queries.known, weights.reshape(-1, MEASURES), scores.numpy())
 
-    def _packed(self, reverse: bool) -> Moves:
-        if reverse not in self._moves:
-            paths = [backwards(path) if reverse else path for path in self.paths]
-            steps = list(dict.fromkeys(step for path in paths for step in path))
-            self._moves[reverse] = pack(
-                [self.graph.steps.matrix(step, self.relation) for step in steps],
-                [step.places[1] == paths[0][0].places[0] for step in steps],
-                [[steps.index(step) for step in path] for path in paths],
-            )
-        return self._moves[reverse]
+    def _pack(self) -> Arrays:
+        matrices = self.graph.steps
+        if self.is_local and (similar := next((step for step in self.steps if step.kind == SIMILAR), None)):
+
+            def compute() -> sp.csr_matrix:
+                return neighbours(self.graph.data.adjacency(self.relation), NEIGHBOURS, NEIGHBOUR_BUDGET)
+
+            matrices.provide(similar, self.relation, self.graph.shared((SIMILAR, self.relation), compute))
+        return pack_steps([matrices.matrix(step, self.relation) for step in self.steps])._asdict()
+
+    def _moves_along(self, paths: list[Path]) -> Moves:
+        number = self.steps.index
+        return moves_along(
+            self.packed,
+            [step.places[1] == paths[0][0].places[0] for step in self.steps],
+            [list(map(number, path)) for path in paths],
+            self.budget or STEP_BUDGET,
+            [number(path[-1].back()) for path in paths] if self.is_local else None,
+        )
 
 
 def _moves_along(graph: EvidenceGraph, relation: Relation, path: Path) -> float:
@@ -130,7 +178,7 @@ def _moves_along(graph: EvidenceGraph, relation: Relation, path: Path) -> float:
     return moves
 
 
-def _best_paths(inputs: SpecInputs, paths: list[Path], count: int) -> list[Path]:
+def _best_paths(inputs: SpecInputs, paths: list[Path], count: int, budget: int | None) -> list[Path]:
     """The paths that best find the hidden links, taken one by one for what each adds to those before."""
     if len(paths) <= count:
         return paths
@@ -139,7 +187,7 @@ def _best_paths(inputs: SpecInputs, paths: list[Path], count: int) -> list[Path]
     chosen = np.sort(inputs.rng.permutation(hidden.nnz)[:PRUNING_LINKS])
     nodes, row = np.unique(hidden.row[chosen], return_inverse=True)
     queries = QueryBatch(nodes, False, excluded_pairs(data, relation)[nodes])
-    walked = WalkEvidence(inputs.graph, relation, paths).walk(PairBatch(queries, row, hidden.col[chosen]))
+    walked = WalkEvidence(inputs.graph, relation, paths, budget).walk(PairBatch(queries, row, hidden.col[chosen]))
     lifts = hidden.shape[1] * walked.values[:, :, 0] / (walked.total + 1e-30)[row]
     kept: list[int] = []
     so_far = np.ones((len(lifts), 1))

@@ -1,0 +1,112 @@
+"""A graph filter of a relation whose candidates are retrieved locally."""
+
+import numpy as np
+import torch
+
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.paths import Step
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.inverted_file import Lists, search
+from dgl_hvgae.kernels.shortlists import Proposals, rows_of
+from dgl_hvgae.kernels.spectral import QueryLinks, Spectrum, measure, project
+from dgl_hvgae.models.evidence.blocks.base import (
+    PROPOSED,
+    Block,
+    Column,
+    Evidence,
+    PairBatch,
+    QueryBatch,
+    Reason,
+    Spec,
+    SpecInputs,
+)
+from dgl_hvgae.models.evidence.blocks.linear import FILTERED_DEGREE, is_local, mean_degree
+from dgl_hvgae.models.evidence.blocks.score_rows import STRETCH, link_matrix
+from dgl_hvgae.models.evidence.graph import EvidenceGraph
+from dgl_hvgae.models.spectral import RANK, solve_spectrum
+
+PARTS = ("leading directions", "one step", "filter")
+FAINTEST = 1e-3
+SECONDS_PER_SOURCE = 1e-4
+
+
+class SpectralBlock(Block):
+    """The three scores s of `kernels.spectral.measure`, each as asinh(20 s / best) and as asinh(1000 s).
+
+    `best` is the query's highest score on the leading directions, whose index also proposes candidates.
+    """
+
+    name = "spectral"
+
+    @classmethod
+    def bytes_per_node(cls, code_width: int) -> int:
+        return 8 * RANK
+
+    def spec(self, inputs: SpecInputs) -> Spec | None:
+        is_dense = mean_degree(inputs.fit.task.data, inputs.relation) >= FILTERED_DEGREE
+        return {"along": inputs.steps[0]} if is_dense and is_local(inputs) else None
+
+    def columns(self, spec: Spec) -> list[Column]:
+        along = Step.from_json(spec["along"])
+        reason = Reason("graph filters of the relation", ((along, along.back(), along),))
+        return [
+            Column(f"{PARTS[0]}, above the last proposal", reason, retrieves=True),
+            *(Column(f"{part}, {form}", reason) for form in ("relative, stretched", "stretched") for part in PARTS),
+            Column("best", reason),
+        ]
+
+    def cost(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> float:
+        return SECONDS_PER_SOURCE * graph.data.shape(relation)[0]
+
+    def first_weight(self, retrieving_columns: int) -> float:
+        return 0.5
+
+    def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
+        return SpectralEvidence(graph, relation, Step.from_json(spec["along"]))
+
+
+class SpectralEvidence(Evidence):
+    def __init__(self, graph: EvidenceGraph, relation: Relation, along: Step) -> None:
+        matrix = link_matrix(graph, relation, along) if relation.within_type else graph.steps.matrix(along, relation)
+
+        def solve() -> dict[str, Floats]:
+            spectrum, lists = solve_spectrum(matrix.sign())
+            return spectrum._asdict() | lists._asdict()
+
+        arrays = graph.stored(relation, "spectral", solve)
+        self.spectrum = Spectrum(*(arrays[name] for name in Spectrum._fields))
+        self.lists, self.rows = Lists(*(arrays[name] for name in Lists._fields)), rows_of(matrix)
+
+    def features(self, pairs: PairBatch) -> torch.Tensor:
+        projected, (_, dots), best = self._searched(pairs.queries)
+        links = self._links(pairs.queries)
+        scores = measure(self.spectrum, self.lists, projected, links, pairs.starts, pairs.candidate)
+        values, top = np.empty((len(scores), 2 * len(PARTS) + 2), np.float32), best[pairs.row]
+        relative, last = scores / top, dots[:, -1].clip(min=0) / best[:, 0]
+        values[:, 0], values[:, -1:] = (relative[:, 0] - last[pairs.row]).clip(0, 2), np.log(top)
+        values[:, 1:-1] = _asinh(np.hstack([STRETCH * relative, scores / np.float32(FAINTEST)]))
+        return torch.from_numpy(values)
+
+    def propose(self, queries: QueryBatch, weights: Floats) -> Proposals | None:
+        if queries.reverse:
+            return None
+        _, (candidates, dots), best = self._searched(queries)
+        return Proposals.above_the_last(candidates, dots, weights[0] / best)
+
+    def _links(self, queries: QueryBatch) -> QueryLinks:
+        return QueryLinks(*self.rows, queries.nodes)
+
+    def _searched(self, queries: QueryBatch) -> tuple[Floats, tuple[Ints, Floats], Floats]:
+        """The queries' vectors, what the index finds for them, and their best scores (queries, 1)."""
+
+        def compute() -> tuple[Floats, tuple[Ints, Floats], Floats]:
+            projected = project(self.spectrum, self.lists, self._links(queries))
+            found = search(self.lists, projected * self.spectrum.responses[0], *rows_of(queries.known), PROPOSED)
+            return projected, found, np.maximum(found[1][:, :1], np.float32(FAINTEST / 100))
+
+        return queries.shared(self, compute)
+
+
+def _asinh(values: Floats) -> Floats:
+    """Several times quicker than NumPy's and torch's, which are not vectorised."""
+    return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
