@@ -15,8 +15,10 @@ from dgl_hvgae.scoring.scorer import Scorer
 class ScoredGraph:
     """`model` is `fitted.model`, reindexed for the nodes of `data`. `index` is a scorer's on `data`."""
 
+    _index: Index | None = None
+
     def __init__(self, model: Model, data: Dataset, fitted: Fitted, index: Index | None = None) -> None:
-        self.model, self.data, self.fitted, self._index = model, data, fitted, index or {}
+        self.model, self.data, self.fitted, self._index = model, data, fitted, index
 
     def __getstate__(self) -> dict[str, Any]:
         """The scorer holds large matrices that are quick to make again."""
@@ -24,7 +26,7 @@ class ScoredGraph:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return self.model.indexed_scorer(self.data, self._index)
+        return self.model.indexed_scorer(self.data, self._index or {})
 
     def hiding(self, relation: Relation, links: Mask, negatives: Mask | None = None) -> "ScoredGraph":
         """The same weights on a graph that lacks some of a relation's links, with their copies, and known negatives."""
