@@ -9,6 +9,8 @@ from hvgae_cli import common
 from hvgae_cli.formatting import check_output, deliver
 
 LIST_OPTIONS = {"top_k", "coverage", "sources", "targets", "reverse", "doubtful", "new_only"}
+FILTER_OPTIONS = {"among", "exclude", "include_known"}
+TABLE = click.Path(path_type=Path, readable=False)
 why_option = click.option(
     "--why", is_flag=True, help="Add the path, or a forecast's reason, that speaks most for each pair."
 )
@@ -19,6 +21,7 @@ EXAMPLES = common.examples(
     "hvgae predict run --relation likes --top-k 10 --source 42",
     "hvgae predict run --relation likes --top-k 20 -o suggestions.csv",
     "hvgae predict run --relation likes --like 6 --like 608 --attribute age=34",
+    "hvgae predict run --relation likes --among in_stock.csv --exclude shown.csv",
     "hvgae predict run --relation likes --pairs pairs.csv",
     "hvgae predict run --relation likes --source 42 --why",
     "hvgae predict run --relation treats --source 42 --why --via binds --via associates",
@@ -56,12 +59,15 @@ def _attributes(context: click.Context, option: click.Parameter, given: tuple[st
     callback=_attributes,
     help="For a new source with this attribute; repeat it for more.",
 )
+@click.option("--among", type=TABLE, metavar="FILE", help="Suggest only the ids in this table.")
+@click.option("--exclude", type=TABLE, metavar="FILE", help="Never suggest the ids, or source,target pairs, in it.")
+@click.option("--include-known", is_flag=True, help="List known links too, scored as if hidden, in the column known.")
 @click.option("--new-only", is_flag=True, help="Keep repeats out of a forecast's lists.")
 @click.option("--reverse", is_flag=True, help="Suggest sources for each target instead.")
 @click.option("--target", "targets", multiple=True, metavar="ID", help="Suggest sources for this target.")
 @click.option(
     "--pairs",
-    type=click.Path(path_type=Path, readable=False),
+    type=TABLE,
     help="Score the pairs in this table, with the columns source and target, in its order.",
 )
 @click.option(
@@ -104,7 +110,11 @@ def command(
         raise click.UsageError(
             "--like and --attribute describe a new node. Leave out --source, --target, --pairs and --doubtful."
         )
-    check_output(output, pairs, newer)
+    if options.keys() & FILTER_OPTIONS and (pairs or "doubtful" in options):
+        raise click.UsageError(
+            "--among, --exclude and --include-known shape lists of suggestions. Leave out --pairs and --doubtful."
+        )
+    check_output(output, pairs, newer, options.get("among"), options.get("exclude"))
     predictor = common.open_predictor(run, newer)
     if pairs:
         deliver(predictor.predict_pairs_blocks(relation, pairs, **options), output)

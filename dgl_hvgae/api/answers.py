@@ -4,22 +4,23 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 
-from dgl_hvgae.api.known_pairs import UNKNOWN, KnownPairs
+from dgl_hvgae.api.known_pairs import FOLDS, UNKNOWN, KnownPairs
 from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.calibration.context import CONTEXT_K, SourceContext
 from dgl_hvgae.calibration.probabilities import check_missing_share
 from dgl_hvgae.calibration.uncertainty import POSTERIOR_SAMPLES, score_deviation, score_interval, source_uncertainty
 from dgl_hvgae.errors import HvgaeWarning
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask, key_pairs, pair_keys, slices, take_rows
-from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE, excluded_pairs
+from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE, can_be_missing, excluded_pairs, linked_pairs
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.memo import remembered
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.scoring.lists import ListFilter, Lists, Ranking, merged_lists
 from dgl_hvgae.scoring.scorer import finite
 
 if TYPE_CHECKING:
@@ -64,19 +65,25 @@ class Answers:
             self.calibration, self._from_target = own or self.calibration, own is not None
         self._activity = self.calibration.activity(relation, self.data)
 
-    def top_k(self, nodes: Ints | None, k: int) -> Iterator[pa.Table]:
-        reverse, gives_context = self.reverse, self.reverse == self._from_target
-        exclude = excluded_pairs(self.data, self.relation, reverse)
-        nodes = asking_nodes(nodes, exclude.shape[0])
-        wanted = min(k, exclude.shape[1])
-        found = max(wanted, CONTEXT_K) if gives_context else wanted
-        for block in slices(len(nodes), max(1, BLOCK_ROWS // found)):
+    def top_k(
+        self, nodes: Ints | None, k: int, wanted: ListFilter | None = None, include_known: bool = False
+    ) -> Iterator[pa.Table]:
+        """With `include_known`, known links take their places by their scores when hidden."""
+        exclude = excluded_pairs(self.data, self.relation, self.reverse)
+        nodes, k = asking_nodes(nodes, exclude.shape[0]), min(k, exclude.shape[1])
+        head = CONTEXT_K if self.reverse == self._from_target else 1
+        # Each block may have to build the graphs that hide the known links, so such blocks are larger.
+        rows = BLOCK_ROWS * (FOLDS if include_known else 1)
+        for block in slices(len(nodes), max(1, rows // max(k, head))):
             queries = nodes[block]
-            best, scores = self.graph.scorer.top_k(self.relation, queries, found, take_rows(exclude, queries), reverse)
-            row, place = np.nonzero(best[:, :wanted] >= 0)
-            source, target = (best[row, place], queries[row]) if reverse else (queries[row], best[row, place])
-            leaders = Leaders(queries, scores[:, :CONTEXT_K], row) if gives_context else None
-            yield self.table(source, target, place + 1, scores[row, place], leaders)
+            ranking = Ranking(self.graph.scorer, self.relation, queries, take_rows(exclude, queries), self.reverse)
+            lists = ranking.top_k(k, wanted, head)
+            row, place = np.nonzero(lists.best >= 0)
+            has_context = head == CONTEXT_K and lists.unfiltered is not None
+            leaders = Leaders(queries, cast(Floats, lists.unfiltered), row) if has_context else None
+            ends = self._ends(queries[row], lists.best[row, place])
+            table = self.table(*ends, place + 1, lists.scores[row, place], leaders)
+            yield self._with_known(table, queries, lists, wanted) if include_known else table
 
     def pairs(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
         """The pairs in their order, known ones scored as if hidden. A rank is a place among its source's pairs."""
@@ -85,19 +92,13 @@ class Answers:
         source, target = key_pairs(keys)
         known = KnownPairs(self.graph, self.relation)
         folds, tables = known.folds(source, target), list[pa.Table]()
-        if not self.graph.model.reads_links and (count := np.count_nonzero(folds != UNKNOWN)):
-            message = (
-                f"A {self.graph.fitted.config.model} model keeps its links inside its vectors, so it cannot hide the "
-                f"{count:,} known pairs among these. Their scores are no forecast."
-            )
-            warnings.warn(message, HvgaeWarning, stacklevel=2)
+        if not self._can_hide(np.count_nonzero(folds != UNKNOWN)):
             folds[:] = UNKNOWN
         for fold in np.unique(folds) if len(folds) else [UNKNOWN]:
             answers = self if fold == UNKNOWN else Answers(known.hiding(fold), self.relation, self.columns)
             tables += answers._scored(source[folds == fold], target[folds == fold])
         table = pa.concat_tables(tables).take(np.argsort(np.argsort(folds, kind="stable")))
-        ranks = ranks_by_source(source, table["score"].to_numpy())
-        table = table.set_column(table.column_names.index("rank"), "rank", pa.array(ranks))
+        table = with_ranks(table, ranks_by_source(source, table["score"].to_numpy()))
         table = table.append_column("known", pa.array(known.links.find(source, target) >= 0))
         if known.links.negatives is not None:
             table = table.append_column("known_negative", pa.array(known.links.negatives.find(source, target) >= 0))
@@ -118,6 +119,47 @@ class Answers:
         from dgl_hvgae.explanation.explainer import Explainer
 
         return Explainer(self.graph.model, self.data, self.graph.scorer, self.relation, self.columns.via)
+
+    def _ends(self, nodes: Ints, candidates: Ints) -> tuple[Ints, Ints]:
+        return (candidates, nodes) if self.reverse else (nodes, candidates)
+
+    def _can_hide(self, known: int | np.integer) -> bool:
+        if known and not self.graph.model.reads_links:
+            message = (
+                f"A {self.graph.fitted.config.model} model keeps its links inside its vectors, so it cannot hide the "
+                f"{known:,} known pairs among these. Their scores are no forecast."
+            )
+            warnings.warn(message, HvgaeWarning, stacklevel=3)
+        return self.graph.model.reads_links
+
+    def _with_known(self, table: pa.Table, nodes: Ints, lists: Lists, wanted: ListFilter | None) -> pa.Table:
+        """`table`, which holds the `lists` of `nodes`, with the known links that beat its rows put in."""
+        known, linked = KnownPairs(self.graph, self.relation), linked_pairs(self.data, self.relation, self.reverse)
+        row, candidate = take_rows(linked, nodes).nonzero()
+        is_listed = can_be_missing(self.relation, known.links, nodes[row], candidate)
+        if wanted is not None:
+            is_listed &= wanted.allows(nodes[row], candidate)
+        row, candidate = row[is_listed], candidate[is_listed]
+        folds = (
+            known.folds(*self._ends(nodes[row], candidate)) if self._can_hide(len(row)) else np.full(len(row), UNKNOWN)
+        )
+        tables, rows, lowest = [table], [row[:0]], lists.scores.min(axis=1)
+        for fold in np.unique(folds):
+            hidden, at = known.hiding(fold, keep=True), np.flatnonzero(folds == fold)
+            scores = hidden.scorer.candidate_scores(self.relation, nodes[row[at]], candidate[at], self.reverse)
+            # Probabilities and reasons cost more than scores, so only the links that may enter a list get them.
+            may_enter = finite(self.relation, scores) > lowest[row[at]]
+            may_enter &= ranks_by_source(row[at], scores) <= lists.best.shape[1]
+            if len(at := at[may_enter]):
+                answers = Answers(hidden, self.relation, self.columns, self.reverse)
+                tables.append(answers.table(*self._ends(nodes[row[at]], candidate[at]), at, scores[may_enter]))
+                rows.append(row[at])
+        joined, positions = pa.concat_tables(tables), np.full(lists.best.shape, -1)
+        positions[lists.best >= 0] = np.arange(len(table))
+        entrants = np.concatenate(rows), np.arange(len(table), len(joined)), joined["score"].to_numpy()[len(table) :]
+        positions = merged_lists(positions, lists.scores, *entrants)[0]
+        chosen, ranks = positions[positions >= 0], np.nonzero(positions >= 0)[1] + 1
+        return with_ranks(joined.take(chosen), ranks).append_column("known", pa.array(chosen >= len(table)))
 
     def _scored(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
         for block in slices(len(source), BLOCK_ROWS):
@@ -176,6 +218,10 @@ def pair_table(
     ids = {end: nodes.ids.take(rows) for end, nodes, rows in ends}
     names = {f"{end}_name": nodes.names.take(rows) for end, nodes, rows in ends if nodes.names is not None}
     return pa.table({**ids, "rank": ranks, "score": scores, **figures, **names})
+
+
+def with_ranks(table: pa.Table, ranks: Ints) -> pa.Table:
+    return table.set_column(table.column_names.index("rank"), "rank", pa.array(ranks))
 
 
 def asking_nodes(nodes: Ints | None, count: int) -> Ints:

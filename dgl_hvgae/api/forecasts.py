@@ -18,6 +18,7 @@ from dgl_hvgae.graph.candidates import is_loop
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation, RelationLike
 from dgl_hvgae.horizon import Horizon
+from dgl_hvgae.scoring.lists import ListFilter, Ranking
 
 if TYPE_CHECKING:
     from dgl_hvgae.explanation.forecast import ForecastExplanation
@@ -117,15 +118,20 @@ class ForecastAnswers:
         self.past = scorer.of(relation).past
         self.explainer = ForecastExplainer(scorer.of(relation)) if why else None
 
-    def top_k(self, nodes: Ints | None, k: int) -> Iterator[pa.Table]:
+    def top_k(
+        self, nodes: Ints | None, k: int, wanted: ListFilter | None = None, include_known: bool = False
+    ) -> Iterator[pa.Table]:
+        """Repeats are listed anyway, so `include_known` only adds the column `known`, as other runs have it."""
         exclude = self.past.never_listed(self.new_only, self.reverse)
         nodes, k = asking_nodes(nodes, exclude.shape[0]), min(k, exclude.shape[1])
         for block in slices(len(nodes), max(1, BLOCK_ROWS // k)):
             queries = nodes[block]
-            best, scores = self.scorer.top_k(self.relation, queries, k, take_rows(exclude, queries), self.reverse)
+            ranking = Ranking(self.scorer, self.relation, queries, take_rows(exclude, queries), self.reverse)
+            best, scores, _ = ranking.top_k(k, wanted)
             row, place = np.nonzero(best >= 0)
             source, target = (queries[row], best[row, place])[:: -1 if self.reverse else 1]
-            yield self._table(source, target, place + 1, scores[row, place])
+            table = self._table(source, target, place + 1, scores[row, place])
+            yield table.append_column("known", table["repeat"]) if include_known else table
 
     def pairs(self, source: Ints, target: Ints) -> Iterator[pa.Table]:
         """The pairs in their order. A rank is a place among its source's pairs."""

@@ -34,7 +34,7 @@ def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
     nodes = data.nodes[node_type]
     if (rows := nodes.rows(wanted)).min(initial=0) < 0 and (rows := rows_as_seen(nodes, wanted, rows)).min() < 0:
         value = wanted[int(rows.argmin())].as_py()
-        raise InputError(f"There is no {node_type} with the id {value!r}. {_remedy(data, node_type, value)}")
+        raise InputError(f"There is no {node_type} with the id {value!r}. {remedy(data, node_type, value)}")
     return rows
 
 
@@ -54,12 +54,23 @@ def rows_by_type(data: Dataset, node: Any) -> dict[str, int]:
 def pair_rows(data: Dataset, relation: Relation, pairs: Any) -> tuple[Ints, Ints]:
     """The rows of both ends of each pair, from a file, a DataFrame or (source, target) tuples."""
     table = _pair_table(pairs)
-    is_text_file = isinstance(pairs, str | os.PathLike) and not str(pairs).lower().endswith((".parquet", ".xlsx"))
     source, target = (
-        _column_rows(data, node_type, table, end, is_text_file)
+        _column_rows(data, node_type, table, end, is_text_file(pairs))
         for end, node_type in zip(ENDS, relation.ends(), strict=True)
     )
     return source, target
+
+
+def id_rows(nodes: Nodes, ids: pa.Array | pa.ChunkedArray, may_be_escaped: bool) -> Ints:
+    """The row of each id, or -1. In a text file, an id may have the apostrophe that we put before a formula."""
+    rows = nodes.rows(ids)
+    if may_be_escaped and (rows < 0).any():
+        rows = np.where(rows < 0, only_rows(escape_formulas, nodes, ids), rows)
+    return rows_as_seen(nodes, ids, rows)
+
+
+def is_text_file(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and not str(source).lower().endswith((".parquet", ".xlsx"))
 
 
 def _pair_table(pairs: Any) -> "Table":
@@ -68,11 +79,11 @@ def _pair_table(pairs: Any) -> "Table":
     if isinstance(pairs, str | os.PathLike):
         return read_table(pairs, ENDS)
     if not hasattr(pairs, "columns"):
-        pairs = pa.table([as_ids(column) for column in _pair_columns(pairs)], names=ENDS)
+        pairs = pa.table([as_ids(column) for column in pair_columns(pairs)], names=ENDS)
     return frame_table(pairs, "The pairs", ENDS)
 
 
-def _pair_columns(pairs: Any) -> list[Any]:
+def pair_columns(pairs: Any) -> list[Any]:
     """The sources and the targets of a mapping of columns, an (N, 2) array or tensor, or an iterable of pairs."""
     if isinstance(pairs, Mapping) and set(pairs) == set(ENDS):
         return [pairs[end] for end in ENDS]
@@ -86,24 +97,21 @@ def _pair_columns(pairs: Any) -> list[Any]:
 
 def _column_rows(data: Dataset, node_type: str, table: "Table", end: str, may_be_escaped: bool) -> Ints:
     nodes, ids = data.nodes[node_type], table.filled(end)
-    rows = nodes.rows(ids)
     if may_be_escaped and (escaped := escape_formulas(nodes.ids)) is not nodes.ids:
-        unescaped = only_rows(escape_formulas, nodes, ids)
         table.refuse(
-            (unescaped < 0) & (Nodes(escaped).rows(ids) >= 0),
+            (only_rows(escape_formulas, nodes, ids) < 0) & (Nodes(escaped).rows(ids) >= 0),
             lambda row: f"{ids[row].as_py()!r} is an id both with and without its apostrophe",
             "Give the pairs as Parquet or xlsx.",
         )
-        rows = np.where(rows < 0, unescaped, rows)
-    rows = rows_as_seen(nodes, ids, rows)
+    rows = id_rows(nodes, ids, may_be_escaped)
     if np.any(rows < 0):
         value = ids[int(rows.argmin())].as_py()
         problem = f"there is no {node_type} with the id {value!r}"
-        table.refuse(rows < 0, lambda _: problem, _remedy(data, node_type, value))
+        table.refuse(rows < 0, lambda _: problem, remedy(data, node_type, value))
     return rows
 
 
-def _remedy(data: Dataset, node_type: str, value: str) -> str:
+def remedy(data: Dataset, node_type: str, value: str) -> str:
     nodes = data.nodes[node_type]
     if hint := _as_name(nodes, value):
         return hint

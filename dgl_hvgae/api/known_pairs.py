@@ -1,13 +1,12 @@
 """Known links and known negatives, scored as if they were hidden. A model that sees a link says nothing about it."""
 
-from functools import cached_property
-
 import numpy as np
 
 from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.graph.arrays import Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Links
+from dgl_hvgae.graph.memo import remembered
 from dgl_hvgae.graph.schema import Relation
 
 FOLDS = 10
@@ -21,13 +20,13 @@ class KnownPairs:
     def __init__(self, graph: ScoredGraph, relation: Relation) -> None:
         self.graph, self.relation, self.links = graph, relation, graph.data.links[relation]
 
-    @cached_property
+    @property
     def link_folds(self) -> Ints:
-        return draw_folds(self.graph.data, self.relation, self.links)
+        return _folds(self.graph.data, self.relation, False)
 
-    @cached_property
+    @property
     def negative_folds(self) -> Ints:
-        return draw_folds(self.graph.data, self.relation, self.links.known_negatives())
+        return _folds(self.graph.data, self.relation, True)
 
     def folds(self, source: Ints, target: Ints) -> Ints:
         """The fold of each pair, or `UNKNOWN`."""
@@ -39,10 +38,37 @@ class KnownPairs:
             found[negatives >= 0] = self.negative_folds[negatives[negatives >= 0]]
         return found
 
-    def hiding(self, fold: int) -> ScoredGraph:
+    def hiding(self, fold: int, keep: bool = False) -> ScoredGraph:
+        """With `keep`, the graph and its scorer stay for later calls, as long as memory is plentiful."""
         if fold == UNKNOWN:
             return self.graph
-        return self.graph.hiding(self.relation, self.link_folds == fold, self.negative_folds == fold)
+        if kept := _kept(self.graph, self.relation, fold):
+            return kept[0]
+        hidden = self.graph.hiding(self.relation, self.link_folds == fold, self.negative_folds == fold)
+        if keep and _has_room():
+            kept.append(hidden)
+        return kept[0] if kept else hidden
+
+
+@remembered
+def _folds(data: Dataset, relation: Relation, of_negatives: bool) -> Ints:
+    links = data.links[relation]
+    return draw_folds(data, relation, links.known_negatives() if of_negatives else links).astype(np.int8)
+
+
+@remembered
+def _kept(graph: ScoredGraph, relation: Relation, fold: int) -> list[ScoredGraph]:
+    return []
+
+
+def _has_room() -> bool:
+    """Whether the process could double. One more graph with its scorer takes less than it holds already."""
+    import psutil
+    import torch
+
+    from dgl_hvgae.training.memory import Memory
+
+    return Memory.of(torch.device("cpu")).is_ample_for(psutil.Process().memory_info().rss)
 
 
 def draw_folds(data: Dataset, relation: Relation, links: Links) -> Ints:

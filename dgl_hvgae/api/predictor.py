@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from dgl_hvgae.api.answers import Answers, Columns
 from dgl_hvgae.api.embeddings import embedding_tables
+from dgl_hvgae.api.filters import read_filter
 from dgl_hvgae.api.frames import as_frame
 from dgl_hvgae.api.ids import Ids, node_rows, pair_rows
 from dgl_hvgae.api.known_pairs import UNKNOWN, KnownPairs
@@ -76,6 +78,9 @@ class Predictor(ScoredGraph):
         reverse: bool = False,
         coverage: float | None = None,
         new_only: bool = False,
+        among: Ids | PathLike[str] | None = None,
+        exclude: Ids | PathLike[str] | None = None,
+        include_known: bool = False,
         like: Ids | None = None,
         attributes: Mapping[str, Any] | None = None,
         **columns: Any,
@@ -86,17 +91,26 @@ class Predictor(ScoredGraph):
         that probability. `new_only` keeps repeats out of a forecast's lists, and other lists never have any. `columns`
         are the fields of `Columns`.
 
+        Lists hold only the ids in `among`, and none of the ids or (source, target) pairs in `exclude`. A string is one
+        id, and a `Path` names a table. `include_known` also lists known links, each scored as if it were hidden.
+
         `like` and `attributes` describe a source that is not in the graph, or with `reverse` a target: the ids that it
         is linked to, which are never suggested, and the values of its attributes by name.
         """
         found = self.relation(relation)
+        if include_known and (new_only or like is not None or attributes is not None):
+            raise InputError("include_known lists known links, which new_only and like leave out. Give one of them.")
+        if coverage is not None and (among is not None or exclude is not None or include_known):
+            raise InputError(
+                "A coverage is promised for whole lists. With among, exclude or include_known, give top-k."
+            )
         if like is not None or attributes is not None:
             from dgl_hvgae.api.visitors import read_visitor, refuse_known_nodes
             from dgl_hvgae.graph.visitor import with_visitor
 
             refuse_known_nodes(sources, targets)
             visitor = read_visitor(self.data, found, like, attributes, reverse)
-            asking = {"targets" if reverse else "sources": [visitor.id], **columns}
+            asking = {"targets" if reverse else "sources": [visitor.id], "among": among, "exclude": exclude, **columns}
             host = self._on_visited(with_visitor(self.data, visitor))
             return host.predict_blocks(found, top_k, coverage=coverage, new_only=True, **asking)
         nodes, reverse = self._queries(found, sources, targets, reverse)
@@ -106,7 +120,9 @@ class Predictor(ScoredGraph):
             top_k = self._set_size(found, coverage)
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k must be 1 or more; got {top_k}.")
-        return self._answers(found, columns, reverse, new_only).top_k(nodes, top_k or DEFAULT_TOP_K)
+        wanted = read_filter(self.data, found, reverse, among, exclude)
+        answers = self._answers(found, columns, reverse, new_only)
+        return answers.top_k(nodes, top_k or DEFAULT_TOP_K, wanted, include_known)
 
     def predict_pairs(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> "pd.DataFrame":
         """A row for each pair, in order. `pairs` is a file or DataFrame with `source` and `target`, or id tuples.
@@ -195,7 +211,7 @@ class Predictor(ScoredGraph):
             self._columns({"missing_share": missing_share, "via": via, "why": False}),
         )
         [fold] = known.folds(*pair)
-        answers = Answers(known.hiding(fold) if self.model.reads_links else self, found, columns)
+        answers = Answers(known.hiding(fold, keep=True) if self.model.reads_links else self, found, columns)
         probability = answers.table(*pair, np.ones(1), answers.graph.scorer.pairs(found, *pair))["probability"][0]
         explanation = answers.explainer.explain(pair[0].item(), pair[1].item(), paths, probability.as_py())
         is_link = bool(known.links.find(*pair)[0] >= 0)

@@ -10,8 +10,9 @@ from dgl_hvgae.graph.arrays import Floats, Ints, Mask, find_sorted, pair_keys
 from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.models.forecast.baselines import Rows
 from dgl_hvgae.models.forecast.occasions import SOURCE, TARGET
-from dgl_hvgae.models.forecast.scorer import Forecast, merged_lists
+from dgl_hvgae.models.forecast.scorer import Forecast
 from dgl_hvgae.models.forecast.windows import Window
+from dgl_hvgae.scoring.lists import merged_lists
 from dgl_hvgae.scoring.scorer import blocks, without
 
 K = 10

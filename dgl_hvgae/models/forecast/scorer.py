@@ -15,6 +15,7 @@ from dgl_hvgae.models.forecast.features import ForecastFeatures
 from dgl_hvgae.models.forecast.forecaster import Forecaster, Scaler
 from dgl_hvgae.models.forecast.occasions import SOURCE, TARGET
 from dgl_hvgae.models.forecast.past import Past
+from dgl_hvgae.scoring.lists import merged_lists
 from dgl_hvgae.scoring.scorer import Attribution, Scorer, blocks, without
 
 PAIRS_AT_ONCE = 1 << 15
@@ -177,14 +178,3 @@ def _log_appears(past: Past, end: int) -> Floats:
     groups = was_waiting, ~was_waiting & ~came_before
     rate = min((np.count_nonzero(came & group) + 0.5) / (np.count_nonzero(group) + 1) for group in groups)
     return np.where(past.known[end], 0, np.log(rate))
-
-
-def merged_lists(best: Ints, scores: Floats, row: Ints, node: Ints, node_scores: Floats) -> tuple[Ints, Floats]:
-    """The lists `best` (Q, k), in their order, with other scored candidates put in by score and the first k kept."""
-    count, k = best.shape
-    rows = np.append(np.arange(count).repeat(k), row)
-    places = np.append(np.minimum.accumulate(scores, axis=1), node_scores)
-    ties = np.append(np.tile(np.arange(-k, 0), count), node)
-    order = np.lexsort((ties, -places, rows))
-    kept = order[np.searchsorted(rows[order], np.arange(count))[:, None] + np.arange(k)]
-    return np.append(best, node)[kept], np.append(scores, node_scores)[kept]
