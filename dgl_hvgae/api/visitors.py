@@ -20,7 +20,7 @@ def read_visitor(
 ) -> Visitor:
     """With neither links nor attributes, it is a node of which nothing is known."""
     own_type, other_type = relation.ends(reverse)
-    liked = np.unique(node_rows(data, other_type, () if like is None else like))
+    liked = np.unique(node_rows(data, other_type, () if like is None else like)).astype(np.int32)
     name = VISITOR_ID
     while data.nodes[own_type].rows([name])[0] >= 0:
         name = f"({name})"

@@ -14,6 +14,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, NEGATIVE, Path, Step, paths_for, steps_for, unnamed
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.path_search import BUDGET
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.models.step_matrices import StepMatrices
@@ -32,13 +33,22 @@ class Explainer:
     """
 
     def __init__(
-        self, model: Model, data: Dataset, scorer: Scorer, relation: Relation, via: Collection[Relation] | None = None
+        self,
+        model: Model,
+        data: Dataset,
+        scorer: Scorer,
+        relation: Relation,
+        via: Collection[Relation] | None = None,
+        visitor: Visitor | None = None,
     ) -> None:
+        """`visitor` is the only source of a `scorer` that was made for it."""
         self.model, self.data, self.scorer, self.relation, self.via = model, data, scorer, relation, via
         self._steps = steps_for(data, relation, ())
         matrices = model.step_matrices(data, scorer) if via is None else StepMatrices(_only(data, via))
-        self._trails = Trails(matrices, relation, self._steps[0])
-        self._wording = Wording(data, relation, {name: words.columns for name, words in matrices.words.items()})
+        self._trails = Trails(matrices, relation, self._steps[0], visitor)
+        self._wording = Wording(
+            data, relation, {name: words.columns for name, words in matrices.words.items()}, visitor
+        )
 
     def why(self, source: Ints, target: Ints) -> list[str]:
         """For each pair, the strongest path of the kind that adds most to its score."""

@@ -10,14 +10,17 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, NEGATIVE, SIMILAR, Path, Place, Step
 from dgl_hvgae.graph.schema import Relation, relation_labels
+from dgl_hvgae.graph.visitor import VISITOR, Visitor
 
 VERBS = {ATTRIBUTE: "has", BUNDLE: "any relation", SIMILAR: "similar"}
 
 
 class Wording:
-    def __init__(self, data: Dataset, relation: Relation, word_columns: Mapping[str, Ints]) -> None:
+    def __init__(
+        self, data: Dataset, relation: Relation, word_columns: Mapping[str, Ints], visitor: Visitor | None = None
+    ) -> None:
         """`word_columns` gives, by node type, the feature column of each attribute that a path can pass."""
-        self.data, self.relation, self.word_columns = data, relation, word_columns
+        self.data, self.relation, self.word_columns, self.visitor = data, relation, word_columns, visitor
         self.labels = relation_labels(data.links)
         self._feature_names = cache(lambda node_type: feature_names(data.nodes[node_type]))
         self._shown = cache(lambda place, row: str(self.node(place, row)))
@@ -27,6 +30,8 @@ class Wording:
         node_type, is_attribute = place
         if is_attribute:
             return Node(node_type, None, self._feature_names(node_type)[self.word_columns[node_type][row]])
+        if row == VISITOR and self.visitor is not None:
+            return Node(node_type, self.visitor.id, None)
         return Node.at(self.data, node_type, row)
 
     def arrow(self, step: Step) -> str:

@@ -47,9 +47,13 @@ def take_rows(matrix: sp.csr_matrix, rows: Ints) -> sp.csr_matrix:
     if len(rows) != 1:
         return matrix[rows]
     start, stop = matrix.indptr[rows[0]], matrix.indptr[rows[0] + 1]
-    row = copy(_empty_row(matrix.shape[1]))
-    row.data, row.indices = matrix.data[start:stop].copy(), matrix.indices[start:stop].copy()
-    row.indptr = np.array([0, stop - start], matrix.indptr.dtype)
+    return one_row(matrix.indices[start:stop].copy(), matrix.data[start:stop].copy(), matrix.shape[1])
+
+
+def one_row(indices: Ints, values: Floats, columns: int) -> sp.csr_matrix:
+    """A matrix (1, columns) on these very arrays."""
+    row = copy(_empty_row(columns))
+    row.data, row.indices, row.indptr = values, indices, np.array([0, len(indices)], indices.dtype)
     return row
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Features, Ints
+from dgl_hvgae.graph.arrays import Floats, Ints, one_row
 from dgl_hvgae.graph.changes import extended
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.events import Events
@@ -22,13 +22,17 @@ class Visitor(NamedTuple):
 
     id: str
     relation: Relation
-    liked: Ints  # (n,) ascending and distinct rows of the other end
-    features: Features | None  # (1, F) where its type has features, with zeros for what is unknown
+    liked: Ints  # (n,) int32, ascending and distinct rows of the other end
+    features: Floats | None  # (1, F) where its type has features, with zeros for what is unknown
     reverse: bool = False
+
+    @property
+    def has_attributes(self) -> bool:
+        return self.features is not None and bool(self.features.any())
 
     def links(self, candidates: int) -> sp.csr_matrix:
         """(1, candidates) float32, with a 1 for each link."""
-        return sp.csr_matrix((np.ones(len(self.liked), np.float32), self.liked, [0, len(self.liked)]), (1, candidates))
+        return one_row(self.liked, np.ones(len(self.liked), np.float32), candidates)
 
 
 def with_visitor(data: Dataset, visitor: Visitor) -> Dataset:

@@ -94,6 +94,20 @@ def pack_steps(matrices: Sequence[sp.csr_matrix]) -> Steps:
     )
 
 
+def opened_by(moves: Moves, rows: Sequence[tuple[Ints, Floats]]) -> Moves:
+    """The moves of the source -1, whose indices and weights in each step are given."""
+    counts = np.array([len(indices) for indices, _ in rows], np.int32)
+    bounds, indptr = np.zeros((len(rows) + 1, 3), np.int64), np.zeros(2 * len(rows), np.int32)
+    bounds[:, 0], bounds[1:, 1], indptr[1::2] = np.arange(0, len(indptr) + 1, 2), counts.cumsum(), counts
+    indices = np.concatenate([indices for indices, _ in rows], dtype=np.int32).view(np.uint32)
+    opening = Steps(
+        bounds, indptr, indices, np.concatenate([each for _, each in rows], dtype=np.float32), moves.steps.damping
+    )
+    for array, like in zip(opening, moves.steps, strict=True):
+        array.flags.writeable = like.flags.writeable  # a type of its own would be compiled again
+    return moves._replace(opening=opening)
+
+
 def moves_along(
     steps: Steps,
     comes_home: Sequence[bool],

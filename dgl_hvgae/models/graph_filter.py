@@ -1,6 +1,7 @@
 """A polynomial graph filter of one relation: a linear model that needs no solving, however large both ends are."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,7 +27,7 @@ class GraphFilter:
     """
 
     def __init__(self, matrix: sp.csr_matrix) -> None:
-        self.matrices = matrix, matrix.T.tocsr()
+        self.matrices, self._asking = (matrix, matrix.T.tocsr()), matrix
         self.degrees = smoothed_degrees(matrix)
         # It steps by Dₜ⁻¹ Xᵀ Dₛ⁻¹ X = Dₜ^-½ NᵀN Dₜ^½, which needs no weight for each link.
         self._powers = [self.degrees[1] ** np.float32(power) for power in (-SIGNAL_POWER, SCORE_POWER)]
@@ -38,6 +39,12 @@ class GraphFilter:
         """The coefficients of `shrinkage_response`."""
         response = shrinkage_response(self.matrices[0], self.degrees, self.largest_eigenvalue, steepness, knee)
         return coefficients_of(response)
+
+    def for_sources(self, links: sp.csr_matrix) -> "GraphFilter":
+        """The same filter, asked by other sources."""
+        folded = copy(self)
+        folded._asking = links
+        return folded
 
     def rows(self, nodes: Ints, coefficients: Floats, reverse: bool = False) -> Floats:
         """(filters, nodes, candidates) for `coefficients` (filters, terms). With `reverse` the nodes are targets."""
@@ -61,7 +68,7 @@ class GraphFilter:
             if reverse:
                 signal[nodes[tile], np.arange(len(nodes[tile]))] = scales[nodes[tile]]
             else:
-                links = self.matrices[0][nodes[tile]].tocoo()
+                links = self._asking[nodes[tile]].tocoo()
                 signal[links.col, links.row] = scales[links.col]
             for order in range(1, len(terms)):
                 self._sum(0, self._step_scales[0], terms[order - 1], between)

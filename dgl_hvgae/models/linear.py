@@ -11,7 +11,8 @@ from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.kernels.linear import add_outer_products, quadratic_forms, times_sparse
 
 EASE_RIDGE = 1.5  # times the mean degree
-KERNEL_RIDGE = 2.0
+KERNEL_RIDGE, KERNEL_SLOPE = 2.0, 0.3
+OTHER_LINKS = 0.7  # their weight in the kernel
 MOST_SIDE_PRODUCTS = 2e8
 RANK = 64
 SPARSE_PARTS = ("data", "indices", "indptr", "shape")
@@ -85,20 +86,27 @@ def ease(matrix: sp.csr_matrix, penalty: float) -> LinearModel:
 
 def kernel_regression(matrix: sp.csr_matrix, other_links: Sequence[sp.csr_matrix]) -> LinearModel:
     """Each node of the smaller end as a blend of those like it, in this relation and in its `other_links`."""
+    return blended(matrix, kernel_blend(descriptions(matrix, other_links)), of_sources=is_wide(matrix))
+
+
+def descriptions(matrix: sp.csr_matrix, other_links: Sequence[sp.csr_matrix]) -> sp.csr_matrix:
+    """A column for each node of the smaller end, and a row for each neighbour that such a node can have."""
     tall = (matrix.T if is_wide(matrix) else matrix).tocsr()
-    blend = kernel_blend(
-        sp.vstack([tall, *(0.7 * _shortest_rows(other.T.tocsr()) for other in other_links)], format="csr")
-    )
-    return blended(matrix, blend, of_sources=is_wide(matrix))
+    return sp.vstack([tall, *(OTHER_LINKS * _shortest_rows(other.T.tocsr()) for other in other_links)], format="csr")
+
+
+def kernel_damping(counts: Ints) -> Floats:
+    """The weight of a neighbour that so many nodes have."""
+    return (1 + counts).astype(np.float32) ** -0.15
 
 
 def kernel_blend(described: sp.csr_matrix) -> Floats:
     """Columns by columns. The kernel is cos² + 0.3 cos, so near twins count for much more than in a linear model."""
-    damping = sp.diags((1 + described.getnnz(axis=1)).astype(np.float32) ** -0.15)
+    damping = sp.diags(kernel_damping(described.getnnz(axis=1)))
     cosine = _gram(damping @ described)
     lengths = cosine.diagonal().clamp(min=1e-6).sqrt()
     cosine.div_(lengths).div_(lengths[:, None])
-    return -_inverse(cosine.mul_(cosine + 0.3), 1.3 * KERNEL_RIDGE)
+    return -_inverse(cosine.mul_(cosine + KERNEL_SLOPE), (1 + KERNEL_SLOPE) * KERNEL_RIDGE)
 
 
 def blended(matrix: sp.csr_matrix, blend: Floats, of_sources: bool) -> LinearModel:

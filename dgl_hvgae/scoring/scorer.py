@@ -12,6 +12,7 @@ from dgl_hvgae.graph.arrays import Floats, Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import Path
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.top_k import best_in_rows
 
 BLOCK_CELLS = 1 << 23  # scores held at once, whatever the number of candidates
@@ -68,6 +69,13 @@ class Scorer(ABC):
     def index(self) -> Index:
         """What it works out from the graph before its first answer. A run stores this, for `Model.indexed_scorer`."""
         return {}
+
+    def for_visitor(self, visitor: Visitor) -> "Scorer | None":
+        """A scorer whose only source is `visitor`, under the row `VISITOR`. It takes no work that follows the graph.
+
+        None if the model cannot fold this one in. It is then added to a copy of the graph, which is scored again.
+        """
+        return None
 
     def scores_from_query(self, relation: Relation) -> bool:
         """Whether a score is worked out from the end that asks.

@@ -18,7 +18,7 @@ def attribute(evidence: PairEvidence, reranker: Reranker, source: Ints, target: 
     """An undirected pair's score is the mean of its two directions, and so are its effects."""
     data, cold_start = evidence.graph.data, evidence.cold_start
     typical = typical_targets(data, evidence.relation)
-    directions = (False,) if data.links[evidence.relation].directed or reranker.from_query else (False, True)
+    directions = (False, True) if evidence.is_two_way and not reranker.from_query else (False,)
     is_cold = cold_start.applies(source, target)
     effects: dict[str | Path, Floats] = defaultdict(lambda: np.zeros(len(source), np.float32))
     path_weights: dict[Path, Floats] = defaultdict(lambda: np.zeros(len(source), np.float32))

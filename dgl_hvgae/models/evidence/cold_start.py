@@ -1,10 +1,13 @@
 """The fallback for a cold node, which has no link, no known negative and no attributes: popularity."""
 
+from copy import copy
+
 import numpy as np
 
 from dgl_hvgae.graph.arrays import Arrays, Floats, Ints, Mask
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 
 HALF_LIFE = 0.25  # of a dated link, as a share of the relation's links: a newcomer meets what is popular now
@@ -18,6 +21,17 @@ class ColdStart:
         arrays = graph.stored(relation, "cold start", lambda: _popularity(graph.data, relation))
         self.log_popularity = [arrays[f"log popularity {end}"] for end in (0, 1)]
         self.is_warm = [arrays[f"is warm {end}"] for end in (0, 1)]
+        links = graph.data.links[relation]
+        self.mean_size = 1 + len(links) * (2 - links.directed) / max(len(self.is_warm[0]), 1)
+
+    def for_visitor(self, visitor: Visitor) -> "ColdStart":
+        folded, is_warm = copy(self), len(visitor.liked) > 0 or visitor.has_attributes
+        folded.log_popularity = [
+            np.log([(1 + len(visitor.liked)) / self.mean_size], dtype=np.float32),
+            self.log_popularity[1],
+        ]
+        folded.is_warm = [np.array([is_warm]), self.is_warm[1]]
+        return folded
 
     def applies(self, source: Ints, target: Ints) -> Mask:
         return ~(self.is_warm[0][source] & self.is_warm[1][target])

@@ -1,6 +1,7 @@
 """The blocks of evidence of one reranker, joined: their named columns, and their values on a graph."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from dgl_hvgae.graph.arrays import Floats, Ints, take_rows
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, PairBatch, QueryBatch, Spec
 from dgl_hvgae.models.evidence.cold_start import ColdStart
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
@@ -53,6 +55,8 @@ class FeatureSpec:
 class PairEvidence:
     """The evidence of `blocks` for the pairs of one relation on one graph. `spec` may name more blocks than these."""
 
+    visitor: Visitor | None = None  # the only source, in place of the graph's
+
     def __init__(
         self, graph: EvidenceGraph, relation: Relation, spec: FeatureSpec, blocks: Mapping[str, Block]
     ) -> None:
@@ -69,11 +73,28 @@ class PairEvidence:
         }
         return changed
 
+    def for_visitor(self, visitor: Visitor) -> "PairEvidence | None":
+        """None if a block cannot fold it in."""
+        folded = copy(self)
+        folded.visitor, folded.cold_start, folded.parts = visitor, self.cold_start.for_visitor(visitor), {}
+        for name, part in self.parts.items():
+            if (found := part.for_visitor(visitor)) is None:
+                return None
+            folded.parts[name] = found
+        return folded
+
+    @property
+    def is_two_way(self) -> bool:
+        """Whether a pair is measured from both of its ends. No walk leads to a visitor."""
+        return not self.graph.data.links[self.relation].directed and self.visitor is None
+
     @cached_property
     def cold_start(self) -> ColdStart:
         return ColdStart(self.graph, self.relation)
 
     def queries(self, nodes: Ints, reverse: bool = False) -> QueryBatch:
+        if self.visitor is not None:
+            return QueryBatch(nodes, False, self.visitor.links(self.graph.data.shape(self.relation)[1]))
         return QueryBatch(nodes, reverse, take_rows(excluded_pairs(self.graph.data, self.relation, reverse), nodes))
 
     def pairs(self, nodes: Ints, candidates: Ints, reverse: bool = False) -> PairBatch:

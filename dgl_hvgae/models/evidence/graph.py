@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Arrays, Floats, Index
+from dgl_hvgae.graph.arrays import Arrays, Floats, Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.multigraph import Multigraph
 from dgl_hvgae.graph.nodes import Nodes
+from dgl_hvgae.graph.paths import ATTRIBUTE, TARGET, Step
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
 from dgl_hvgae.models.step_matrices import StepMatrices, Words
 
@@ -30,10 +32,11 @@ class Shared:
         return self._shared[key]
 
 
-class Attributes:
+class Attributes(Shared):
     """The nodes' attributes as dense codes and as sparse words. They serve every masked copy of a graph."""
 
     def __init__(self, data: Dataset, coders: Mapping[str, AttributeCoder]) -> None:
+        super().__init__()
         self.coders, self._features = coders, {node_type: data.nodes[node_type].features for node_type in coders}
 
     @cached_property
@@ -47,6 +50,14 @@ class Attributes:
             for node_type, coder in self.coders.items()
             if coder.is_word.any()
         }
+
+    def code_of(self, visitor: Visitor) -> Floats | None:
+        """(1, width), or None if its type has no attributes."""
+        node_type, features = visitor.relation.source_type, visitor.features
+        if node_type not in self.coders or features is None:
+            return None
+        code = partial(self.coders[node_type].code, features)
+        return code() if visitor.has_attributes else self.shared(node_type, code)
 
     def coded(self, data: Dataset) -> Dataset:
         """`data` as the encoder reads it, with the codes as its only features."""
@@ -75,6 +86,19 @@ class EvidenceGraph(Shared):
         if key not in self.index:
             self.index[key] = compute()
         return self.index[key]
+
+    def first_step(self, visitor: Visitor, step: Step) -> tuple[Ints, Floats]:
+        """Where `step` leads from a source that is not in the graph, and the weights of those moves."""
+        if step.kind == TARGET and not step.reverse:
+            return visitor.liked, np.ones(len(visitor.liked), np.float32)
+        if (
+            step.kind == ATTRIBUTE
+            and step.places[0] == (visitor.relation.source_type, False)
+            and visitor.has_attributes
+        ):
+            words = self.attributes.coders[visitor.relation.source_type].words(visitor.features)
+            return words.indices, words.data
+        return visitor.liked[:0], np.empty(0, np.float32)
 
     def key(self, relation: Relation | None, name: str) -> str:
         return name if relation is None else f"{list(self.data.links).index(relation)}.{name}"

@@ -1,6 +1,7 @@
 """The two ways to a query's shortlist. Both rank by the weighted sum of the columns that retrieve."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,13 @@ class Retriever(ABC):
 
     cells: int  # the scores that it holds for each query
     breadth: float = 1  # see `retrieval.stages`
+    evidence: "PairEvidence"
+
+    def on(self, evidence: "PairEvidence") -> "Retriever":
+        """The same on evidence that differs only in who asks."""
+        moved = copy(self)
+        moved.evidence = evidence
+        return moved
 
     @abstractmethod
     def rows(self, queries: QueryBatch) -> Floats:
@@ -97,6 +105,14 @@ class LocalRetriever(Retriever):
             self.prior = Prior(**self._prior())
         else:
             self.prior = Prior(**evidence.graph.stored(evidence.relation, name, self._prior))
+
+    def on(self, evidence: "PairEvidence") -> Retriever:
+        moved, parts = copy(self), dict(zip(self.evidence.parts.values(), evidence.parts.values(), strict=True))
+        walks = parts[self.walks]
+        assert isinstance(walks, WalkEvidence)
+        moved.evidence, moved.walks = evidence, walks
+        moved.weights = {parts[part]: weights for part, weights in self.weights.items()}
+        return moved
 
     def rows(self, queries: QueryBatch) -> Floats:
         is_cold, (candidates, gains) = self._is_cold(queries), self._proposals(queries)

@@ -1,13 +1,15 @@
 """Scores of the default model: a linear retriever proposes a shortlist, and the reranker scores it."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.graph.arrays import Floats, Index, Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.paths import bundles, unnamed
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.attribution import attribute
 from dgl_hvgae.models.evidence.blocks.base import Block, PairBatch
 from dgl_hvgae.models.evidence.features import PairEvidence
@@ -50,12 +52,22 @@ class EvidenceScorer(Scorer):
             self._retriever(evidence, self.graph.data.links[relation].directed)
         return dict(self.graph.index)
 
+    def for_visitor(self, visitor: Visitor) -> Scorer | None:
+        relation = visitor.relation
+        if self.scores_from_query(relation) or unnamed(relation) in bundles(self.graph.data.links):
+            return None
+        known = self.evidence(relation)
+        if (evidence := known.for_visitor(visitor)) is None:
+            return None
+        retriever = self._retriever(known, False).on(evidence)
+        return replace(self, _evidence={relation: evidence}, _retrievers={(relation, False): retriever})
+
     def scores_from_query(self, relation: Relation) -> bool:
         return self.rerankers[relation].from_query
 
     def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
         """Outside a knowledge graph, an undirected pair gets the mean of its two directions."""
-        if self.graph.data.links[relation].directed or self.scores_from_query(relation):
+        if self.scores_from_query(relation) or not self.evidence(relation).is_two_way:
             return self._scores(relation, source, target, False)
         return (
             self._scores(relation, np.append(source, target), np.append(target, source), False).reshape(2, -1).mean(0)
@@ -112,7 +124,7 @@ class EvidenceScorer(Scorer):
         evidence = self.evidence(relation)
         retriever = self._retriever(evidence, reverse)
         size = min(pool_size(k, retriever.breadth), exclude.shape[1])
-        is_direct = self.scores_from_query(relation) or (self.graph.data.links[relation].directed and not reverse)
+        is_direct = self.scores_from_query(relation) or not (evidence.is_two_way or reverse)
         best, scores = np.empty((len(nodes), size), np.int32), np.full((len(nodes), size), -np.inf, np.float32)
         for block in blocks(len(nodes), max(retriever.cells, CELLS_PER_PAIR * size)):
             queries = evidence.queries(nodes[block], reverse)

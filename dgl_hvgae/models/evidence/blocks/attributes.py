@@ -1,6 +1,8 @@
 """How alike the attributes of the two ends are, as they stand and after mixing along the links."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from copy import copy
+from itertools import accumulate
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,6 +11,7 @@ import torch
 from dgl_hvgae.graph.arrays import Arrays, Floats
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.dots import cross_dots
 from dgl_hvgae.kernels.inverted_file import Lists, search
 from dgl_hvgae.kernels.shortlists import Proposals, rows_of
@@ -77,25 +80,75 @@ class AttributeEvidence(Evidence):
         codes = self.ends[queries.reverse][queries.nodes, RETRIEVING_ROUND]
         return Proposals.above_the_last(*search(lists, codes, *rows_of(queries.known), PROPOSED), weights)
 
+    def for_visitor(self, visitor: Visitor) -> Evidence:
+        """Two rounds are followed link by link. For six, its own part in its neighbours' codes is estimated."""
+        graph, liked, target_type = self.graph, visitor.liked, self.relation.target_type
+        sent = graph.shared(
+            (AttributeBlock, target_type), lambda: _sent(graph.data, graph.attributes.codes, target_type)
+        )
+        own, stay = np.zeros(self.ends[0].shape[2], np.float32), 1 / (1 + len(liked))
+        if (code := graph.attributes.code_of(visitor)) is not None:
+            own[_columns(graph.attributes.codes)[self.relation.source_type]] = code[0]
+        shares = np.sqrt(stay / (1 + sent["degrees"][liked]))
+        back = shares @ shares  # what returns to it in two rounds, by way of a neighbour
+        first = shares @ self.ends[1][liked, 0] + stay * own
+        second = shares @ sent["first"][liked] + back * own + stay * first
+        sixth = (1 + stay) * shares @ sent["fifth"][liked] + (back + stay**2) ** 2 * second
+        folded = copy(self)
+        folded.ends = [unit_rows(np.array([[own, second, sixth]])), self.ends[1]]
+        return folded
+
 
 def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floats]:
     """(N, len(SMOOTHING_ROUNDS), width) for every type: all types' codes side by side, mixed along the links."""
-    sizes = [len(nodes) for nodes in data.nodes.values()]
-    first = dict(zip(data.nodes, np.cumsum([0, *sizes]), strict=False))
-    state = np.zeros((sum(sizes), sum(code.shape[1] for code in codes.values())), np.float32)
-    column = 0
-    for node_type, code in codes.items():
-        state[first[node_type] : first[node_type] + len(code), column : column + code.shape[1]] = code
-        column += code.shape[1]
-    source = np.concatenate([links.source + first[relation.source_type] for relation, links in data.links.items()])
-    target = np.concatenate([links.target + first[relation.target_type] for relation, links in data.links.items()])
-    mixing = sp.csr_matrix((np.ones(len(source), np.float32), (source, target)), shape=(len(state), len(state)))
-    mixing = (mixing + mixing.T + sp.identity(len(state), np.float32)).sign()
-    damping = sp.diags(mixing.getnnz(axis=1).astype(np.float32) ** -0.5)
-    mixing = damping @ mixing @ damping
-    stacked = np.empty((len(state), len(SMOOTHING_ROUNDS), state.shape[1]), np.float32)
-    for rounds in range(SMOOTHING_ROUNDS[-1] + 1):
-        state = mixing @ state if rounds else state
+    rows, mixing = _mixing(data)
+    stacked = np.empty(
+        (mixing.shape[0], len(SMOOTHING_ROUNDS), sum(each.shape[1] for each in codes.values())), np.float32
+    )
+    for rounds, state in enumerate(_rounds(rows, mixing, codes, SMOOTHING_ROUNDS[-1])):
         if rounds in SMOOTHING_ROUNDS:
             stacked[:, SMOOTHING_ROUNDS.index(rounds)] = unit_rows(state)
-    return {node_type: stacked[first[node_type] :][:size] for node_type, size in zip(data.nodes, sizes, strict=True)}
+    return {node_type: stacked[span] for node_type, span in rows.items()}
+
+
+def _sent(data: Dataset, codes: Mapping[str, Floats], node_type: str) -> Arrays:
+    """What the nodes of a type pass on in the second and the sixth round, and among how many they share it."""
+    rows, mixing = _mixing(data)
+    sent, names = {"degrees": np.diff(mixing.indptr)[rows[node_type]]}, {1: "first", 5: "fifth"}
+    for rounds, state in enumerate(_rounds(rows, mixing, codes, max(names))):
+        if rounds in names:
+            sent[names[rounds]] = state[rows[node_type]].copy()
+    return sent
+
+
+def _mixing(data: Dataset) -> tuple[dict[str, slice], sp.csr_matrix]:
+    """Each type's rows, and Â."""
+    rows, size = _spans({name: len(nodes) for name, nodes in data.nodes.items()}), sum(map(len, data.nodes.values()))
+    source, target = (
+        np.concatenate([links.ends()[end] + rows[relation.ends()[end]].start for relation, links in data.links.items()])
+        for end in (0, 1)
+    )
+    mixing = sp.csr_matrix((np.ones(len(source), np.float32), (source, target)), shape=(size, size))
+    mixing = (mixing + mixing.T + sp.identity(size, np.float32)).sign()
+    damping = sp.diags(mixing.getnnz(axis=1).astype(np.float32) ** -0.5)
+    return rows, (damping @ mixing @ damping).tocsr()
+
+
+def _rounds(
+    rows: Mapping[str, slice], mixing: sp.csr_matrix, codes: Mapping[str, Floats], last: int
+) -> Iterator[Floats]:
+    """X, Â X, and so on to the `last` power."""
+    state = np.zeros((mixing.shape[0], sum(code.shape[1] for code in codes.values())), np.float32)
+    for node_type, columns in _columns(codes).items():
+        state[rows[node_type], columns] = codes[node_type]
+    yield state
+    for _ in range(last):
+        yield (state := mixing @ state)
+
+
+def _columns(codes: Mapping[str, Floats]) -> dict[str, slice]:
+    return _spans({node_type: code.shape[1] for node_type, code in codes.items()})
+
+
+def _spans(sizes: Mapping[str, int]) -> dict[str, slice]:
+    return {name: slice(stop - sizes[name], stop) for name, stop in zip(sizes, accumulate(sizes.values()), strict=True)}

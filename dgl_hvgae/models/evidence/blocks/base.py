@@ -1,7 +1,7 @@
 """What a kind of evidence is: a `Block`, which is fitted and stored, and its `Evidence` on one graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +15,7 @@ from dgl_hvgae.graph.links import Links
 from dgl_hvgae.graph.paths import Path, Step
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.shortlists import Proposals
 from dgl_hvgae.models.base import Embedding
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph, Shared
@@ -120,6 +121,10 @@ class Evidence(ABC):
         """In place of `add_scores` under local retrieval: a few candidates, and what they score above the others."""
         return None
 
+    def for_visitor(self, visitor: Visitor) -> "Evidence | None":
+        """The same for a source that is not in the graph, as the only row of its end. See `Scorer.for_visitor`."""
+        return None
+
     def scored_paths(
         self, source: Ints, target: Ints, count: int, allowed: Collection[Relation] | None
     ) -> list[list[ScoredPath]] | None:
@@ -128,10 +133,22 @@ class Evidence(ABC):
 
 
 class NodeEvidence(Evidence):
-    """Columns that each depend on one end alone: those of `sources`, then of `targets`, then any `constants`."""
+    """Columns that each depend on one end alone: those of `sources`, then of `targets`, then any `constants`.
 
-    def __init__(self, sources: Floats, targets: Floats, constants: Sequence[float] = ()) -> None:
-        self.ends, self.constants = (sources, targets), np.array(constants, np.float32)
+    `visitor_row` gives the row (1, columns) of `sources` for a source that is not in the graph.
+    """
+
+    def __init__(
+        self,
+        sources: Floats,
+        targets: Floats,
+        constants: Sequence[float] | Floats = (),
+        visitor_row: Callable[[Visitor], Floats] | None = None,
+    ) -> None:
+        self.ends, self.constants, self.visitor_row = (sources, targets), np.array(constants, np.float32), visitor_row
+
+    def for_visitor(self, visitor: Visitor) -> Evidence | None:
+        return self.visitor_row and NodeEvidence(self.visitor_row(visitor), self.ends[1], self.constants)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         constants = np.broadcast_to(self.constants, (len(pairs.row), len(self.constants)))

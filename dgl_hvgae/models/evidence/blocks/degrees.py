@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Arrays, Ints
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import Step, steps_leaving
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, NodeEvidence, Reason, Spec, SpecInputs
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 
@@ -35,7 +36,13 @@ class DegreeBlock(Block):
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
         ends = graph.stored(relation, "degrees", lambda: _degree_columns(graph, relation, spec))
-        return NodeEvidence(ends["source"], ends["target"], constants=[np.log1p(len(graph.data.links[relation]))])
+        leaving = steps_leaving(list(map(Step.from_json, spec["steps"])), 0)
+
+        def visitor_row(visitor: Visitor) -> Floats:
+            counts = [len(graph.first_step(visitor, step)[0]) for step in leaving]
+            return _forms(np.array([counts + [len(visitor.liked)] * len(spec["latest_shares"])]))
+
+        return NodeEvidence(ends["source"], ends["target"], [np.log1p(len(graph.data.links[relation]))], visitor_row)
 
 
 def _degree_columns(graph: EvidenceGraph, relation: Relation, spec: Spec) -> Arrays:
@@ -43,9 +50,12 @@ def _degree_columns(graph: EvidenceGraph, relation: Relation, spec: Spec) -> Arr
     latest = [_latest_degrees(graph.data, relation, share) for share in spec["latest_shares"]]
     for end, side in enumerate(("source", "target")):
         counts = [np.diff(graph.steps.matrix(step, relation).indptr) for step in steps_leaving(steps, end)]
-        degrees = np.stack([*counts, *(both[end] for both in latest)], axis=1)
-        ends[side] = np.hstack([np.log1p(degrees), 1 / (1 + degrees)], dtype=np.float32)
+        ends[side] = _forms(np.stack([*counts, *(both[end] for both in latest)], axis=1))
     return ends
+
+
+def _forms(degrees: Ints) -> Floats:
+    return np.hstack([np.log1p(degrees), 1 / (1 + degrees)], dtype=np.float32)
 
 
 def _latest_degrees(data: Dataset, relation: Relation, share: float) -> list[Ints]:

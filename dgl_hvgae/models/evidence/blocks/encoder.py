@@ -1,7 +1,7 @@
 """The inner product of the two ends' embeddings from a variational encoder."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 
 from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.sums import dot_pairs
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.evidence.blocks.base import (
@@ -82,7 +83,16 @@ class EncoderBlock(Block):
             assert isinstance(scorer, InnerProductScorer)
             return scorer.embeddings
 
-        return EncoderEvidence(means() if self.drawn else graph.stored(None, "embeddings", means), relation)
+        def fold_in(visitor: Visitor) -> Floats:
+            from dgl_hvgae.models.autoencoder.fold_in import SourceEncoder
+
+            encoder = graph.shared(
+                (self, relation), lambda: SourceEncoder(self.encoder, graph.attributes.coded(graph.data), relation)
+            )
+            return encoder.mean(graph.attributes.code_of(visitor), visitor.liked)
+
+        embeddings = means() if self.drawn else graph.stored(None, "embeddings", means)
+        return EncoderEvidence([embeddings[end] for end in relation.ends()], None if self.drawn else fold_in)
 
     def embed(self, graph: EvidenceGraph) -> dict[str, Embedding] | None:
         return self.encoder.embed(graph.attributes.coded(graph.data))
@@ -104,15 +114,19 @@ class EncoderBlock(Block):
 
 @dataclass(frozen=True, eq=False)
 class EncoderEvidence(Evidence):
-    embeddings: Arrays
-    relation: Relation
+    ends: list[Floats]
+    fold_in: Callable[[Visitor], Floats] | None = None
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
-        left, right = (self.embeddings[end] for end in self.relation.ends())
+        left, right = self.ends
         dots = np.empty((len(pairs.row), 1), np.float32)
-        dot_pairs(left, pairs.source.astype(np.int64), right, pairs.target.astype(np.int64), dots[:, 0])
+        source = np.maximum(pairs.source, 0, dtype=np.int64)  # a visitor has the only row
+        dot_pairs(left, source, right, pairs.target.astype(np.int64), dots[:, 0])
         return torch.from_numpy(dots)
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
-        query, candidate = (torch.from_numpy(self.embeddings[end]) for end in self.relation.ends(queries.reverse))
+        query, candidate = (torch.from_numpy(self.ends[end]) for end in (queries.reverse, not queries.reverse))
         scores.addmm_(query[queries.nodes], candidate.T, alpha=float(weights[0]))
+
+    def for_visitor(self, visitor: Visitor) -> Evidence | None:
+        return self.fold_in and EncoderEvidence([self.fold_in(visitor), self.ends[1]])

@@ -1,6 +1,7 @@
 """Polynomial graph filters of a relation whose two ends are both too large for EASE, under exhaustive retrieval."""
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.paths import Step
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, QueryBatch, Reason, Spec, SpecInputs
 from dgl_hvgae.models.evidence.blocks.linear import filter_size, is_local, solver_for
 from dgl_hvgae.models.evidence.blocks.score_rows import STRETCH, RowEvidence, link_matrix, row_columns
@@ -63,6 +65,12 @@ class FilterEvidence(RowEvidence):
         for block, [(values, top), *_] in self.rows_by_block(queries):
             for out, row, best in zip(scores[block].numpy(), values, top, strict=True):
                 out += weights[0] * np.arcsinh(STRETCH / best * row.clip(min=-best))
+
+    def for_visitor(self, visitor: Visitor) -> Evidence:
+        folded = copy(self)
+        folded._filter = self._filter.for_sources(visitor.links(self.graph.data.shape(self.relation)[1]))
+        folded._coefficients = self._coefficients
+        return folded
 
     @cached_property
     def _filter(self) -> GraphFilter:

@@ -1,16 +1,18 @@
 """Linear auto-encoders of the relation, such as EASE."""
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Features, Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.paths import BUNDLE, Step, bundles, steps_leaving, unnamed
+from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, Step, bundles, steps_leaving, unnamed
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import VISITOR, Visitor
 from dgl_hvgae.models.evidence.blocks.base import (
     Block,
     Column,
@@ -22,7 +24,18 @@ from dgl_hvgae.models.evidence.blocks.base import (
 from dgl_hvgae.models.evidence.blocks.score_rows import RowEvidence, link_matrix, row_columns
 from dgl_hvgae.models.evidence.cross_relation import CrossRelationModels, SparseScores
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.linear import LinearModel, blended, ease, ease_penalty, is_wide, kernel_regression, low_rank
+from dgl_hvgae.models.fold_in import Neighbours, description_lengths, ease_row, kernel_row, low_rank_row
+from dgl_hvgae.models.linear import (
+    OTHER_LINKS,
+    LinearModel,
+    blended,
+    descriptions,
+    ease,
+    ease_penalty,
+    is_wide,
+    kernel_regression,
+    low_rank,
+)
 
 ALWAYS_SOLVED = 2500  # nodes on the smaller end
 SOLVED_IF_DENSE = 8000
@@ -31,6 +44,7 @@ MOST_NEWER_NODES = 20_000  # of a knowledge graph that was small enough in train
 DENSE_DEGREE = 8  # below this mean degree, short walks already see what a linear model would
 FILTERED_DEGREE = 4  # the same for a filter, which sees further
 MOST_FILTERED = 6_000_000  # of `filter_size`
+OF_ONE_RELATION = ("ease", "low rank", "kernel regression")
 FROM_QUERY = ("similar queries", "similar candidates", "other relations")
 SECONDS_PER_CUBE, SECONDS_PER_SCORE = 2e-11, 4e-9
 
@@ -130,16 +144,57 @@ class LinearEvidence(RowEvidence):
         for model in models:
             rows = model.rows(nodes, reverse)
             if self.relation.within_type:  # a loop can be a candidate, and the diagonal says nothing about it
-                rows[np.arange(len(nodes)), nodes] = 0
+                rows[np.flatnonzero(nodes != VISITOR), nodes[nodes != VISITOR]] = 0
             yield rows
+
+    def for_visitor(self, visitor: Visitor) -> Evidence | None:
+        if not set(self.names) <= set(OF_ONE_RELATION):
+            return None
+        folded, models = copy(self), [model for model in self._models if isinstance(model, LinearModel)]
+        folded._models = [
+            LinearModel((self._visitor_row(name, model, visitor), model.factors[1]))
+            for name, model in zip(self.names, models, strict=True)
+        ]
+        return folded
+
+    def _visitor_row(self, name: str, model: LinearModel, visitor: Visitor) -> Features:
+        links, loop = visitor.links(self._matrix.shape[1]), self.relation.within_type
+        if name == "ease":
+            return ease_row(model, links, ease_penalty(self._matrix), loop)
+        if name == "low rank":
+            return low_rank_row(model, links, self._target_degrees)
+        blend, holders = model.factors
+        if not isinstance(blend, np.ndarray):
+            return links
+        words = [
+            Neighbours(
+                self.graph.steps.matrix(step.back(), self.relation),
+                self.graph.first_step(visitor, step)[0],
+                OTHER_LINKS,
+            )
+            for step in steps_leaving(self.steps, 0)
+            if step.kind == ATTRIBUTE and visitor.has_attributes
+        ]
+        return kernel_row(blend, self._lengths, [Neighbours(holders, visitor.liked), *words], loop)
+
+    @cached_property
+    def _matrix(self) -> sp.csr_matrix:
+        return link_matrix(self.graph, self.relation, self.steps[0])
+
+    @cached_property
+    def _target_degrees(self) -> Ints:
+        return self._matrix.getnnz(axis=0)
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return description_lengths(descriptions(self._matrix, self._other_links()))
 
     @cached_property
     def _models(self) -> list[LinearModel | SparseScores]:
-        matrix = link_matrix(self.graph, self.relation, self.steps[0])
-        return [self._fit(name, matrix) for name in self.names]
+        return [self._fit(name, self._matrix) for name in self.names]
 
     def _fit(self, name: str, matrix: sp.csr_matrix) -> LinearModel | SparseScores:
-        if name in ("ease", "low rank", "kernel regression"):
+        if name in OF_ONE_RELATION:
             return LinearModel.of(self.graph.stored(self.relation, name, lambda: self._solve(name, matrix).arrays()))
         data, ends = self.graph.data, unnamed(self.relation)
         members = bundles(data.links)[ends]
@@ -155,6 +210,10 @@ class LinearEvidence(RowEvidence):
             return ease(matrix, ease_penalty(matrix))
         if name == "low rank":
             return low_rank(matrix)
-        along, steps = self.steps[0], steps_leaving(self.steps, int(not is_wide(matrix)))
+        return kernel_regression(matrix, self._other_links())
+
+    def _other_links(self) -> list[sp.csr_matrix]:
+        """Those of the smaller end."""
+        along, steps = self.steps[0], steps_leaving(self.steps, int(not is_wide(self._matrix)))
         others = [step for step in steps if step not in (along, along.back())]
-        return kernel_regression(matrix, [self.graph.steps.matrix(step, self.relation).sign() for step in others])
+        return [self.graph.steps.matrix(step, self.relation).sign() for step in others]

@@ -4,6 +4,7 @@ import numpy as np
 
 from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.blocks.base import Block, Column, Evidence, NodeEvidence, Reason, Spec, SpecInputs
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 
@@ -31,7 +32,11 @@ class RecencyBlock(Block):
             return {"sources": _activity(source, age, sources), "targets": _activity(target, age, targets)}
 
         ends = graph.stored(relation, "recency", compute)
-        return NodeEvidence(ends["sources"], ends["targets"])
+        return NodeEvidence(ends["sources"], ends["targets"], visitor_row=_visitor_row)
+
+
+def _visitor_row(visitor: Visitor) -> Floats:
+    return _activity(np.zeros(len(visitor.liked), int), np.zeros(len(visitor.liked)), 1)
 
 
 def _activity(node: Ints, age: Floats, count: int) -> Floats:

@@ -1,11 +1,14 @@
 """A graph filter of a relation whose candidates are retrieved locally."""
 
+from copy import copy
+
 import numpy as np
 import torch
 
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.paths import Step
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.inverted_file import Lists, search
 from dgl_hvgae.kernels.shortlists import Proposals, rows_of
 from dgl_hvgae.kernels.spectral import QueryLinks, Spectrum, measure, project
@@ -93,8 +96,13 @@ class SpectralEvidence(Evidence):
         _, (candidates, dots), best = self._searched(queries)
         return Proposals.above_the_last(candidates, dots, weights[0] / best)
 
+    def for_visitor(self, visitor: Visitor) -> Evidence:
+        folded = copy(self)
+        folded.rows = np.array([0, len(visitor.liked)], np.int32), visitor.liked
+        return folded
+
     def _links(self, queries: QueryBatch) -> QueryLinks:
-        return QueryLinks(*self.rows, queries.nodes)
+        return QueryLinks(*self.rows, np.maximum(queries.nodes, 0))  # a visitor has the only row
 
     def _searched(self, queries: QueryBatch) -> tuple[Floats, tuple[Ints, Floats], Floats]:
         """The queries' vectors, what the index finds for them, and their best scores (queries, 1)."""

@@ -1,5 +1,7 @@
 """Walks along typed paths of up to three steps from the source to the target."""
 
+from copy import copy
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -20,6 +22,7 @@ from dgl_hvgae.graph.paths import (
     unnamed,
 )
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.walks import (
     MEASURES,
     STEP_BUDGET,
@@ -30,6 +33,7 @@ from dgl_hvgae.kernels.walks import (
     add_walks,
     moves_along,
     neighbours,
+    opened_by,
     pack_steps,
     walk_to,
 )
@@ -140,6 +144,11 @@ class WalkEvidence(Evidence):
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
         add_walks(*self.starting(queries), queries.known, weights.reshape(-1, MEASURES), scores.numpy())
+
+    def for_visitor(self, visitor: Visitor) -> Evidence:
+        folded = copy(self)
+        folded._moves = [opened_by(self._moves[0], [self.graph.first_step(visitor, step) for step in self.steps])]
+        return folded
 
     def _pack(self) -> Arrays:
         matrices = self.graph.steps
