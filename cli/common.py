@@ -41,7 +41,7 @@ missing_share_option = click.option(
 table_option = click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path, dir_okay=False, readable=False),
+    type=click.Path(path_type=Path, readable=False),
     help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file.  [default: the terminal, or CSV in a pipe]",
 )
 

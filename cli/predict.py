@@ -1,5 +1,7 @@
 """hvgae predict"""
 
+import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +116,13 @@ def command(
         raise click.UsageError(
             "--among, --exclude and --include-known shape lists of suggestions. Leave out --pairs and --doubtful."
         )
+    if "TORCHELASTIC_RUN_ID" in os.environ or os.environ.get("WORLD_SIZE", "1") != "1":
+        if pairs or options.keys() & {"doubtful", "like", "attributes"}:
+            raise click.UsageError("torchrun shares out sources. Run --pairs, --doubtful and --like in one process.")
+        if output is None or str(output) == "-" or output.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx"):
+            raise click.UsageError("Under torchrun, predict writes a folder of Parquet parts. Name it with -o FOLDER.")
+        _share_out(run, relation, newer, output, options)
+        return
     check_output(output, pairs, newer, options.get("among"), options.get("exclude"))
     predictor = common.open_predictor(run, newer)
     if pairs:
@@ -122,3 +131,21 @@ def command(
         deliver(predictor.doubtful_blocks(relation, options.pop("doubtful"), **options), output)
     else:
         deliver(predictor.predict_blocks(relation, **options), output)
+
+
+def _share_out(run: Path, relation: str | None, newer: str | None, folder: Path, options: dict[str, Any]) -> None:
+    import torch
+
+    from dgl_hvgae.api.sharing import predict_parts
+    from dgl_hvgae.errors import HvgaeWarning
+    from dgl_hvgae.storage.folder import MANIFEST, checksum
+    from dgl_hvgae.training.process_group import joined_group
+
+    with joined_group(torch.device("cpu"), "Start the job again.") as group:
+        if group.rank:  # the first process gives the same warnings
+            warnings.simplefilter("ignore", HvgaeWarning)
+        predictor = common.open_predictor(run, newer)
+        files = [run / MANIFEST, *(value for value in options.values() if isinstance(value, Path))]
+        contents = [checksum(file.read_bytes()) for file in files if file.is_file()]
+        group.check_same(repr((relation, sorted(options.items()), contents, predictor.data)))
+        predict_parts(predictor, relation, folder, group, **options)

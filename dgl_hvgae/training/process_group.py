@@ -52,6 +52,21 @@ class ProcessGroup:
         dist.broadcast(buffer, 0)
         return buffer.cpu().numpy().tobytes()
 
+    def bytes_to_first(self, data: bytes) -> Iterator[bytes]:
+        """Every process's bytes in their order, for the first process. The others get none."""
+        if self.rank:
+            dist.send(torch.tensor(len(data), device=self.device), 0)
+            if data:
+                dist.send(torch.frombuffer(bytearray(data), dtype=torch.uint8).to(self.device), 0)
+            return
+        yield data
+        for sender in range(1, self.size):
+            dist.recv(length := torch.tensor(0, device=self.device), sender)
+            buffer = torch.empty(int(length), dtype=torch.uint8, device=self.device)
+            if len(buffer):
+                dist.recv(buffer, sender)
+            yield buffer.cpu().numpy().tobytes()
+
     def check_same(self, job: str) -> None:
         """Every process refuses if any was given another job than the first."""
         if self._sum(self.bytes_from_first(job.encode()) != job.encode()):
@@ -68,13 +83,13 @@ class ProcessGroup:
 
 
 @contextmanager
-def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
+def joined_group(device: torch.device, remedy: str = "Start the job again with --resume.") -> Iterator[ProcessGroup]:
     """Join the job that torchrun describes in the environment, if there is one. Inside, `device` is the current GPU."""
     with running_on(device):
-        yield from _joined(device)
+        yield from _joined(device, remedy)
 
 
-def _joined(device: torch.device) -> Iterator[ProcessGroup]:
+def _joined(device: torch.device, remedy: str) -> Iterator[ProcessGroup]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield ProcessGroup(device)
         return
@@ -88,8 +103,7 @@ def _joined(device: torch.device) -> Iterator[ProcessGroup]:
     except RuntimeError as error:
         if isinstance(error, dist.DistError) or any(sign in str(error).lower() for sign in SIGNS_OF_A_LOST_PEER):
             raise TrainingError(
-                f"Another process of this job stopped or cannot be reached ({str(error).splitlines()[0]}) "
-                f"Start the job again with --resume."
+                f"Another process of this job stopped or cannot be reached ({str(error).splitlines()[0]}) {remedy}"
             ) from error
         raise
     finally:
