@@ -17,8 +17,8 @@ from dgl_hvgae.calibration.uncertainty import POSTERIOR_SAMPLES, score_deviation
 from dgl_hvgae.errors import HvgaeWarning
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask, key_pairs, pair_keys, slices, take_rows
 from dgl_hvgae.graph.candidates import DEFAULT_MISSING_SHARE, can_be_missing, excluded_pairs, linked_pairs
-from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.memo import remembered
+from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.lists import ListFilter, Lists, Ranking, merged_lists
 from dgl_hvgae.scoring.scorer import finite
@@ -69,15 +69,14 @@ class Answers:
         self, nodes: Ints | None, k: int, wanted: ListFilter | None = None, include_known: bool = False
     ) -> Iterator[pa.Table]:
         """With `include_known`, known links take their places by their scores when hidden."""
-        exclude = excluded_pairs(self.data, self.relation, self.reverse)
-        nodes, k = asking_nodes(nodes, exclude.shape[0]), min(k, exclude.shape[1])
+        shape = self.data.shape(self.relation)
+        nodes, k = asking_nodes(nodes, shape[self.reverse]), min(k, shape[not self.reverse])
         head = CONTEXT_K if self.reverse == self._from_target else 1
         # Each block may have to build the graphs that hide the known links, so such blocks are larger.
         rows = BLOCK_ROWS * (FOLDS if include_known else 1)
         for block in slices(len(nodes), max(1, rows // max(k, head))):
             queries = nodes[block]
-            ranking = Ranking(self.graph.scorer, self.relation, queries, take_rows(exclude, queries), self.reverse)
-            lists = ranking.top_k(k, wanted, head)
+            lists = self._ranking(queries).top_k(k, wanted, head)
             row, place = np.nonzero(lists.best >= 0)
             has_context = head == CONTEXT_K and lists.unfiltered is not None
             leaders = Leaders(queries, cast(Floats, lists.unfiltered), row) if has_context else None
@@ -109,7 +108,7 @@ class Answers:
     ) -> pa.Table:
         """`leaders` spares a search for the context, where the caller has made one."""
         figures = self._probabilities(source, target, finite(self.relation, scores), leaders)
-        table = pair_table(self.data, self.relation, (source, target), ranks, scores, figures)
+        table = self._pair_table((source, target), ranks, scores, figures)
         if not self.columns.why:
             return table
         return table.append_column("why", pa.array(self.explainer.why(source, target), pa.string()))
@@ -119,6 +118,15 @@ class Answers:
         from dgl_hvgae.explanation.explainer import Explainer
 
         return Explainer(self.graph.model, self.data, self.graph.scorer, self.relation, self.columns.via)
+
+    def _ranking(self, nodes: Ints) -> Ranking:
+        exclude = take_rows(excluded_pairs(self.data, self.relation, self.reverse), nodes)
+        return Ranking(self.graph.scorer, self.relation, nodes, exclude, self.reverse)
+
+    def _pair_table(
+        self, pairs: tuple[Ints, Ints], ranks: Ints, scores: Floats, figures: dict[str, Floats]
+    ) -> pa.Table:
+        return pair_table([self.data.nodes[end] for end in self.relation.ends()], pairs, ranks, scores, figures)
 
     def _ends(self, nodes: Ints, candidates: Ints) -> tuple[Ints, Ints]:
         return (candidates, nodes) if self.reverse else (nodes, candidates)
@@ -211,10 +219,10 @@ def _found_top_scores(graph: ScoredGraph, relation: Relation, reverse: bool) -> 
 
 
 def pair_table(
-    data: Dataset, relation: Relation, pairs: tuple[Ints, Ints], ranks: Ints, scores: Floats, figures: dict[str, Floats]
+    nodes_by_end: list[Nodes], pairs: tuple[Ints, Ints], ranks: Ints, scores: Floats, figures: dict[str, Floats]
 ) -> pa.Table:
     """The pairs under their ids, with their ranks, scores and other `figures`, and then any display names."""
-    ends = list(zip(("source", "target"), map(data.nodes.__getitem__, relation.ends()), pairs, strict=True))
+    ends = list(zip(("source", "target"), nodes_by_end, pairs, strict=True))
     ids = {end: nodes.ids.take(rows) for end, nodes, rows in ends}
     names = {f"{end}_name": nodes.names.take(rows) for end, nodes, rows in ends if nodes.names is not None}
     return pa.table({**ids, "rank": ranks, "score": scores, **figures, **names})

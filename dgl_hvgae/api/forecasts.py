@@ -17,6 +17,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys, slices, t
 from dgl_hvgae.graph.candidates import is_loop
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation, RelationLike
+from dgl_hvgae.graph.visitor import Visitor, with_visitor
 from dgl_hvgae.horizon import Horizon
 from dgl_hvgae.scoring.lists import ListFilter, Ranking
 
@@ -92,8 +93,13 @@ class ForecastPredictor(Predictor):
     def sample(self, seed: int = 0) -> NoReturn:
         raise no_forecast_has("model of whole graphs to draw from")
 
-    def _on_visited(self, data: Dataset) -> "ForecastPredictor":
-        return ForecastPredictor(self.model, data, self.failures)
+    def _for_visitor(  # type: ignore[override]
+        self, visitor: Visitor, options: dict[str, Any]
+    ) -> tuple["ForecastAnswers", Ints]:
+        """It has just had an event with each node that it likes, and is not suggested those again."""
+        relation, reverse = visitor.relation, visitor.reverse
+        host = ForecastPredictor(self.model, with_visitor(self.data, visitor), self.failures)
+        return host._answers(relation, options, reverse, new_only=True), np.array([self.data.shape(relation)[reverse]])
 
     def _set_size(self, relation: Relation, coverage: float) -> NoReturn:
         raise no_forecast_has("answer sets for a coverage")
@@ -149,7 +155,9 @@ class ForecastAnswers:
     def _table(self, source: Ints, target: Ints, ranks: Ints, scores: Floats) -> pa.Table:
         is_repeat = self.past.occasions.find(source, target) >= 0
         figures = {"probability": sigmoid(scores).astype(np.float32), "repeat": is_repeat}
-        table = pair_table(self.past.data, self.relation, (source, target), ranks, scores, figures)
+        table = pair_table(
+            [self.past.data.nodes[end] for end in self.relation.ends()], (source, target), ranks, scores, figures
+        )
         if self.explainer is None:
             return table
         return table.append_column("why", pa.array(self.explainer.why(source, target), pa.string()))

@@ -16,17 +16,18 @@ from dgl_hvgae.api.frames import as_frame
 from dgl_hvgae.api.ids import Ids, node_rows, pair_rows
 from dgl_hvgae.api.known_pairs import UNKNOWN, KnownPairs
 from dgl_hvgae.api.scored_graph import ScoredGraph
+from dgl_hvgae.api.visitors import VisitorAnswers, read_visitor
 from dgl_hvgae.config import with_options
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.candidates import can_be_missing
 from dgl_hvgae.graph.schema import Relation, RelationLike, relation_labels
+from dgl_hvgae.graph.visitor import VISITOR, Visitor, with_visitor
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from dgl_hvgae.explanation.result import Explanation
-    from dgl_hvgae.graph.dataset import Dataset
 
 DEFAULT_TOP_K = 10
 DEFAULT_PATHS = 5
@@ -104,15 +105,11 @@ class Predictor(ScoredGraph):
             raise InputError(
                 "A coverage is promised for whole lists. With among, exclude or include_known, give top-k."
             )
-        if like is not None or attributes is not None:
-            from dgl_hvgae.api.visitors import read_visitor, refuse_known_nodes
-            from dgl_hvgae.graph.visitor import with_visitor
-
-            refuse_known_nodes(sources, targets)
-            visitor = read_visitor(self.data, found, like, attributes, reverse)
-            asking = {"targets" if reverse else "sources": [visitor.id], "among": among, "exclude": exclude, **columns}
-            host = self._on_visited(with_visitor(self.data, visitor))
-            return host.predict_blocks(found, top_k, coverage=coverage, new_only=True, **asking)
+        is_visitor = like is not None or attributes is not None
+        if is_visitor and (sources is not None or targets is not None):
+            raise InputError(
+                "like and attributes describe a node that is not in the graph. Leave out sources and targets."
+            )
         nodes, reverse = self._queries(found, sources, targets, reverse)
         if coverage is not None:
             if top_k is not None or reverse:
@@ -121,7 +118,10 @@ class Predictor(ScoredGraph):
         if top_k is not None and top_k < 1:
             raise InputError(f"top_k must be 1 or more; got {top_k}.")
         wanted = read_filter(self.data, found, reverse, among, exclude)
-        answers = self._answers(found, columns, reverse, new_only)
+        if is_visitor:
+            answers, nodes = self._for_visitor(read_visitor(self.data, found, like, attributes, reverse), columns)
+        else:
+            answers = self._answers(found, columns, reverse, new_only)
         return answers.top_k(nodes, top_k or DEFAULT_TOP_K, wanted, include_known)
 
     def predict_pairs(self, relation: RelationLike | None, pairs: Any, **columns: Any) -> "pd.DataFrame":
@@ -246,16 +246,24 @@ class Predictor(ScoredGraph):
         fitted = self.fitted
         return draw_dataset(self.data, self.scorer, fitted.data.targets, fitted.calibration.preference, seed).graph
 
-    def _on_visited(self, data: "Dataset") -> "Predictor":
-        """The same weights on `data`, which has one more node."""
-        fitted = self.fitted
+    def _for_visitor(self, visitor: Visitor, options: dict[str, Any]) -> tuple[Answers, Ints]:
+        """The maker of a visitor's rows, and its row. A posterior is drawn for a whole graph, so intervals need one."""
+        relation, columns = visitor.relation, self._columns(options)
         if not self.model.reads_links:
             raise InputError(
-                f"A {fitted.config.model} model has a vector for each node of its training graph, and cannot make one "
-                "from links or attributes. Train the default model to use like."
+                f"A {self.fitted.config.model} model has a vector for each node of its training graph, and cannot make "
+                "one from links or attributes. Train the default model to use like."
             )
-        trained_rows = {name: fitted.data.nodes[name].rows(nodes.ids) for name, nodes in data.nodes.items()}
-        return Predictor(fitted.model.reindexed(trained_rows), data, fitted)
+        if not (visitor.reverse or columns.intervals) and (scorer := self.scorer.for_visitor(visitor)):
+            return _checked(VisitorAnswers(self, scorer, visitor, columns)), np.array([VISITOR])
+        data, rows = (
+            with_visitor(self.data, visitor),
+            {name: np.arange(len(each)) for name, each in self.data.nodes.items()},
+        )
+        node_type = relation.ends(visitor.reverse)[0]
+        model = self.model.reindexed({**rows, node_type: np.append(rows[node_type], -1)})
+        answers = Answers(ScoredGraph(model, data, self.fitted), relation, columns, visitor.reverse)
+        return _checked(answers), np.array([len(rows[node_type])])
 
     def _explained(
         self, relation: RelationLike | None, source: str | int, target: str | int, paths: int
@@ -284,11 +292,8 @@ class Predictor(ScoredGraph):
     def _answers(
         self, relation: Relation, options: dict[str, Any], reverse: bool = False, new_only: bool = False
     ) -> Answers:
-        """The maker of an output's rows. It warns if their probabilities failed their check."""
-        answers = Answers(self, relation, self._columns(options), reverse)
-        for failure in answers.calibration.of(relation).failures:
-            warnings.warn(failure, HvgaeWarning, stacklevel=4)
-        return answers
+        """The maker of an output's rows."""
+        return _checked(Answers(self, relation, self._columns(options), reverse))
 
     def _queries(
         self, relation: Relation, sources: Ids | None, targets: Ids | None, reverse: bool
@@ -298,3 +303,10 @@ class Predictor(ScoredGraph):
             raise InputError("Either sources ask for targets, or targets for sources. For both ends, give pairs.")
         ids = targets if reverse else sources
         return None if ids is None else node_rows(self.data, relation.ends(reverse)[0], ids), reverse
+
+
+def _checked(answers: Answers) -> Answers:
+    """`answers`, after a warning if their probabilities failed their check."""
+    for failure in answers.calibration.of(answers.relation).failures:
+        warnings.warn(failure, HvgaeWarning, stacklevel=5)
+    return answers

@@ -58,7 +58,11 @@ def recency_terms(data: Dataset, relation: Relation, by_time: bool, reverse: boo
     if not by_time or links.time is None:
         return np.broadcast_to(0.0, (count, RECENCY_TERMS))
     *ends, age = links.row_ages()
-    source = ends[reverse]
+    return recency_of(ends[reverse], age, count)
+
+
+def recency_of(source: Ints, age: Floats, count: int) -> Floats:
+    """The `recency_terms` of `count` sources, from the source and the age of each row."""
     recent = [np.log1p(np.bincount(source[age <= share], minlength=count)) for share in RECENT_SHARES]
     idle = np.ones(count)
     np.minimum.at(idle, source, age)

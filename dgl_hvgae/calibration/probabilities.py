@@ -8,7 +8,14 @@ import numpy as np
 
 from dgl_hvgae.calibration import conformal
 from dgl_hvgae.calibration.base_rate import base_rate, held_out_shares
-from dgl_hvgae.calibration.context import CONTEXT_K, RECENCY_TERMS, SourceContext, recency_terms, source_activity
+from dgl_hvgae.calibration.context import (
+    CONTEXT_K,
+    RECENCY_TERMS,
+    SourceContext,
+    recency_of,
+    recency_terms,
+    source_activity,
+)
 from dgl_hvgae.calibration.curve import CalibrationCurve, Examples, fit_curves, saturated
 from dgl_hvgae.calibration.pooled import fit_pooled_curves
 from dgl_hvgae.calibration.sample import StratifiedSample, source_groups, stratified_sample
@@ -57,6 +64,13 @@ class Calibration:
         # Prediction sees more links than calibration did; that alone must not raise a source's odds.
         fitted = self.of(relation)
         return source_activity(data, relation, fitted.mean_degree, fitted.by_time, self.reverse)
+
+    def newcomer_activity(self, relation: Relation, data: Dataset, links: int) -> tuple[Floats, Floats]:
+        """The `activity` of one source that `data` lacks, and that has just made so many `links`."""
+        fitted, known = self.of(relation), data.links[relation]
+        mean_degree = (len(known) + links) * (2 - known.directed) / (data.shape(relation)[0] + 1)
+        recency = recency_of(np.zeros(links, np.int64), np.zeros(links), 1) * fitted.by_time
+        return np.array([links * fitted.mean_degree / (mean_degree or 1)]), recency
 
     def context(
         self, relation: Relation, data: Dataset, scorer: Scorer, source: Ints, top_scores: Floats | None = None
