@@ -16,7 +16,7 @@ def best_inner_products(
     queries: Floats, candidates: Floats, k: int, exclude: sp.csr_matrix, device: torch.device | None = None
 ) -> Ints:
     """The k best candidates of each query as (queries, k), in no order and padded with -1."""
-    if device is not None and device.type == "cuda":
+    if device is not None and device.type == "cuda" and torch.cuda.is_initialized():  # not so in a forked process
         return best_on_device(queries, candidates, k, exclude, device)
     return best_by_tiles(queries, candidates, k, exclude)
 

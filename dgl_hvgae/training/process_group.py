@@ -82,6 +82,10 @@ class ProcessGroup:
         return total.item()
 
 
+def is_alone() -> bool:
+    return int(os.environ.get("WORLD_SIZE", "1")) == 1
+
+
 @contextmanager
 def joined_group(device: torch.device, remedy: str = "Start the job again with --resume.") -> Iterator[ProcessGroup]:
     """Join the job that torchrun describes in the environment, if there is one. Inside, `device` is the current GPU."""
@@ -90,7 +94,7 @@ def joined_group(device: torch.device, remedy: str = "Start the job again with -
 
 
 def _joined(device: torch.device, remedy: str) -> Iterator[ProcessGroup]:
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if is_alone():
         yield ProcessGroup(device)
         return
     is_ours = not dist.is_initialized()

@@ -1,13 +1,17 @@
 """The choice of a device, on installs that are made up. tests/gpu has the tests that need a real GPU."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
+import dgl_hvgae as hv
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.config import DEFAULT_MODEL
 from dgl_hvgae.errors import InstallError, TrainingError
 from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.process_group import joined_group
+from tests.graphs import planted
 
 
 @pytest.mark.parametrize("model", ["gae", DEFAULT_MODEL])
@@ -46,6 +50,15 @@ def test_more_processes_than_gpus_train_on_the_cpu_or_are_refused(four_gpus, mon
     assert choose_device("auto") == torch.device("cpu")
     with pytest.raises(InstallError, match=r"5 processes needs a GPU, and it has 4\. Lower --nproc-per-node"):
         choose_device("cuda")
+
+
+@pytest.mark.parametrize("model", ["gae", "hetsann", DEFAULT_MODEL])
+def test_a_gpu_without_room_is_passed_over_unless_it_is_asked_for(four_gpus, monkeypatch, model):
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1e3, 8e9))
+    assert hv.fit(planted(), model, targets="likes", epochs=1).facts["device"] == "cpu"
+    with pytest.raises(TrainingError, match=r"needs about .* Try --device cpu, or "):
+        hv.fit(planted(), model, targets="likes", device="cuda")
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,11 @@ from dgl_hvgae.models.autoencoder.mini_batch import MiniBatchTrainer
 from dgl_hvgae.models.autoencoder.model import AutoencoderModel
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.objective import Encoded
-from dgl_hvgae.models.autoencoder.plan import plan_training
+from dgl_hvgae.models.autoencoder.plan import plan_device, plan_training
 from dgl_hvgae.models.autoencoder.settings import PRESETS
 from dgl_hvgae.models.autoencoder.whole_graph import fit_whole_graph
 from dgl_hvgae.nn import MessageSchema
 from dgl_hvgae.nn.features import FeatureDict
-from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.loop import torch_seed
 from dgl_hvgae.training.process_group import joined_group
 from dgl_hvgae.training.session import Session
@@ -27,9 +26,11 @@ from dgl_hvgae.training.session import Session
 
 def fit(task: Task, config: TrainConfig, session: Session) -> AutoencoderModel:
     settings, data = with_options(PRESETS[config.model], config.options), task.data
-    inputs, schema, device = node_inputs(data, settings.features), MessageSchema.of(data), choose_device(config.device)
+    inputs, schema = node_inputs(data, settings.features), MessageSchema.of(data)
+    footprint = Footprint(data, inputs, schema, settings)
+    device = plan_device(footprint, config)
     with joined_group(device) as group:
-        plan = plan_training(Footprint(data, inputs, schema, settings), config, group)
+        plan = plan_training(footprint, config, group)
         with torch_seed(config.seed, "weights"):
             encoder = Encoder(inputs, schema, settings)
         encoder.inputs.fit(data)

@@ -16,7 +16,7 @@ from dgl_hvgae.models.autoencoder.footprint import Footprint
 from dgl_hvgae.models.autoencoder.inputs import node_inputs
 from dgl_hvgae.models.autoencoder.model import AutoencoderModel
 from dgl_hvgae.models.autoencoder.network import Encoder
-from dgl_hvgae.models.autoencoder.plan import plan_training
+from dgl_hvgae.models.autoencoder.plan import plan_device, plan_training
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.models.evidence.attributes import unit_rows
 from dgl_hvgae.models.evidence.encoder_steps import FANOUT, STEP_LINKS, BlockSteps, FoldSteps, TypedPairs
@@ -24,7 +24,6 @@ from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.models.linear import leading_directions
 from dgl_hvgae.nn import Latent, MessageSchema
 from dgl_hvgae.training.adam import Adam
-from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
 from dgl_hvgae.training.pairs import Numbering
 from dgl_hvgae.training.process_group import ProcessGroup, SharedCheckpoints, joined_group
@@ -38,19 +37,23 @@ START_LOG_STD = -1.2  # so much noise that the encoder must learn to lower σ wh
 
 
 def fit_encoder(task: Task, settings: EvidenceSettings, config: TrainConfig, session: Session) -> AutoencoderModel:
-    with joined_group(choose_device(config.device)) as group:
-        return _fit(task, settings, config, session, group)
+    footprint = Footprint(task.data, node_inputs(task.data, True), MessageSchema.of(task.data), _shape(task, settings))
+    with joined_group(plan_device(footprint, config)) as group:
+        return _fit(task, footprint, settings, config, session, group)
 
 
 def _fit(
-    task: Task, settings: EvidenceSettings, config: TrainConfig, session: Session, group: ProcessGroup
+    task: Task,
+    footprint: Footprint,
+    settings: EvidenceSettings,
+    config: TrainConfig,
+    session: Session,
+    group: ProcessGroup,
 ) -> AutoencoderModel:
-    data, schema, shape = task.data, MessageSchema.of(task.data), _shape(task, settings)
-    inputs = node_inputs(data, True)
-    plan = plan_training(Footprint(data, inputs, schema, shape), config, group)
+    data, schema, plan = task.data, footprint.schema, plan_training(footprint, config, group)
     session.facts.update(plan.facts(group))
     with torch_seed(config.seed, "weights"):
-        encoder = Encoder(inputs, schema, shape)
+        encoder = Encoder(footprint.inputs, schema, footprint.settings)
     _start_from_spectrum(encoder, task)
     prepared = {name: values.to(group.device) for name, values in encoder.inputs.prepare(data).items()}
     network: nn.Module = encoder.to(group.device)

@@ -16,7 +16,7 @@ from dgl_hvgae.graph.labels import Labels
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.models.autoencoder import fit as paper
 from dgl_hvgae.models.autoencoder import settings as paper_settings
-from dgl_hvgae.models.autoencoder.plan import plan_training
+from dgl_hvgae.models.autoencoder.plan import plan_device, plan_training
 from dgl_hvgae.models.autoencoder.ranking.footprint import RankingFootprint
 from dgl_hvgae.models.autoencoder.ranking.graph import GraphReader
 from dgl_hvgae.models.autoencoder.ranking.inputs import input_shapes
@@ -27,9 +27,8 @@ from dgl_hvgae.models.autoencoder.ranking.settings import PRESETS, SEARCH_SPACE,
 from dgl_hvgae.models.autoencoder.ranking.trainer import Trainer
 from dgl_hvgae.models.autoencoder.ranking.validation import Validation
 from dgl_hvgae.models.base import Model
-from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.loop import Loop, Schedule, check_finite, torch_seed
-from dgl_hvgae.training.process_group import ProcessGroup, SharedCheckpoints, joined_group
+from dgl_hvgae.training.process_group import ProcessGroup, SharedCheckpoints, is_alone, joined_group
 from dgl_hvgae.training.session import Session
 
 REFIT_SHARE = 0.5  # of the epochs up to the best one
@@ -42,8 +41,9 @@ def fit(task: Task, config: TrainConfig, session: Session, **extras: Any) -> Mod
         if extras:
             raise InputError(f"The preset paper takes no {' or '.join(extras)}. Leave the preset out.")
         return paper.fit(task, config, session)
-    with joined_group(choose_device(config.device)) as group:
-        return _fit(task, config, session, group, **extras)
+    footprint = _footprint(task, config, **extras)
+    with joined_group(plan_device(footprint, config)) as group:
+        return _fit(footprint, config, session, group, **extras)
 
 
 def fit_for_prediction(data: Dataset, config: TrainConfig, session: Session, **extras: Any) -> Model:
@@ -51,8 +51,9 @@ def fit_for_prediction(data: Dataset, config: TrainConfig, session: Session, **e
     task = Task.of(data)
     if config.preset == PAPER_PRESET:
         return fit(task, config, session, **extras)
-    with joined_group(choose_device(config.device)) as group:
-        model = _fit(task, config, session, group, **extras)
+    footprint = _footprint(task, config, **extras)
+    with joined_group(plan_device(footprint, config)) as group:
+        model = _fit(footprint, config, session, group, **extras)
         if not model.network.settings.refit:
             return model
         network, later = deepcopy(model.network).to(group.device).train(), refit_task(data, task)
@@ -69,26 +70,29 @@ def search_space(config: TrainConfig) -> SearchSpace:
     return paper_settings.search_space(config) if config.preset == PAPER_PRESET else SEARCH_SPACE
 
 
+def _footprint(task: Task, config: TrainConfig, labels: Labels | None = None, **given: Any) -> RankingFootprint:
+    parts = Parts(**given)
+    settings = _settings(config, parts, task)
+    if parts.encoder is not None:
+        if settings.batching == "mini-batch" or not is_alone():
+            raise InputError("A custom encoder trains on the whole graph in one process, and not in mini-batches.")
+        settings = replace(settings, batching="whole-graph")
+    return RankingFootprint(task, GraphReader.of(task, settings), settings, config.loss == "all-pairs")
+
+
 def _fit(
-    task: Task,
+    footprint: RankingFootprint,
     config: TrainConfig,
     session: Session,
     group: ProcessGroup,
     labels: Labels | None = None,
     **given: Any,
 ) -> RankingModel:
-    parts = Parts(**given)
-    settings = _settings(config, parts, task)
-    if parts.encoder is not None:
-        if settings.batching == "mini-batch" or group.size > 1:
-            raise InputError("A custom encoder trains on the whole graph in one process, and not in mini-batches.")
-        settings = replace(settings, batching="whole-graph")
-    reader = GraphReader.of(task, settings)
-    plan = plan_training(RankingFootprint(task, reader, settings, config.loss == "all-pairs"), config, group)
+    task, settings, plan = footprint.task, footprint.settings, plan_training(footprint, config, group)
     session.facts.update(plan.facts(group), decoder=str(settings.decoder), layers=settings.num_layers)
     with torch_seed(config.seed, "weights"):
         shapes = input_shapes(task.data, settings.features)
-        network = RankingNetwork(shapes, reader, settings, parts, labels)
+        network = RankingNetwork(shapes, footprint.reader, settings, Parts(**given), labels)
     network.inputs.fit(task.data)
     validation = Validation(network, task)
     if group.size > 1:

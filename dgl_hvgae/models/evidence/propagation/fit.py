@@ -36,6 +36,7 @@ def fit_networks(inputs: FitInputs, plan: Plan, rules: PathRules) -> nn.ModuleLi
     held_out = {relation: inputs.task.validation[relation] for relation in inputs.propagated}
     validation = sampler.held_out(held_out, BATCH_QUERIES, VALIDATION_QUERIES, seeded(config.seed, "propagation"))
     with joined_group(choose_device(config.device)) as group:
+        session.facts["device"] = group.device.type
         if group.size > 1:
             group.check_same(repr((config.seed, config.epochs, inputs.settings, zlib.crc32(graph.neighbours.data))))
             session.facts["processes"] = group.size
