@@ -5,6 +5,7 @@ The scorer is a stand-in that looks its lists up, so it costs next to nothing.
 python -m perf.overhead --sources 200000 --candidates 300000 --links 3000000
 """
 
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ import dgl_hvgae as hv
 from dgl_hvgae.api.predictor import Predictor
 from dgl_hvgae.graph.nodes import Nodes, numbered_ids
 from dgl_hvgae.scoring.scorer import Scorer
+from dgl_hvgae.storage.tables import write_table
 from perf.generate import BUYS, planted_links, populations
 
 K, CALLS, BATCH = 20, 500, 20_000
@@ -70,8 +72,16 @@ def main(sources: int, candidates: int, links: int) -> None:
     report("The first answer", one(), 1)
     report("The next five, with the index of the ids", one(), 5)
     report("One source", one(), CALLS)
+    stock = list(map(str, range(0, candidates, 2)))
+    report("Among half of the candidates, at first", one(among=stock), 1)
+    report("Among the same again", one(among=stock), CALLS)
+    report("Among 100", one(among=stock[:100]), CALLS)
+    report("Without 5", one(exclude=stock[:5]), CALLS)
     batch = list(map(str, range(BATCH)))
     report("A source, in a batch", lambda _: model.predict("buys", K, sources=batch), 1, BATCH)
+    with tempfile.TemporaryDirectory() as folder:
+        stream = model.predict_blocks("buys", K)
+        report("A source, streamed to Parquet", lambda _: write_table(stream, f"{folder}/all.parquet"), 1, sources)
 
 
 if __name__ == "__main__":

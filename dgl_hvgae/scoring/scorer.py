@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import TrainingError
-from dgl_hvgae.graph.arrays import Floats, Index, Ints
+from dgl_hvgae.graph.arrays import Floats, Index, Ints, slices
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import Path
 from dgl_hvgae.graph.schema import Relation
@@ -138,8 +138,7 @@ def _numbers(relation: Relation, scores: Floats) -> Floats:
 
 def blocks(rows: int, columns: int) -> Iterator[slice]:
     """Slices of rows that each cover about `BLOCK_CELLS` scores. There is always at least one."""
-    step = max(1, BLOCK_CELLS // max(columns, 1))
-    return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+    return slices(rows, max(1, BLOCK_CELLS // max(columns, 1)))
 
 
 def without(scores: Floats, exclude: sp.csr_matrix) -> Floats:

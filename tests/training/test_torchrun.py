@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
@@ -119,3 +120,14 @@ def kill_and_resume(hvgae, tmp_path, make_rows, options, start=under_torchrun):
     np.testing.assert_equal(hv.load_model(first / "run").model.state().arrays, weights[0])
     assert sorted(file.name for file in second.iterdir()) == ["errors", "out", "pid", "weights"]
     assert not (second / "out").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::dgl_hvgae.errors.HvgaeWarning")
+def test_two_processes_predict_what_one_does(planted_model, planted_run, tmp_path):
+    first, second = folders = tmp_path / "first", tmp_path / "second"
+    for folder in folders:
+        folder.mkdir()
+    with job(folders, f"predict {planted_run} --relation likes --top-k 3 -o lists", Forked) as nodes:
+        assert [node.wait(PATIENCE) for node in nodes] == [0, 0], (first / "errors").read_text()
+    assert len(list(first.glob("lists/part-*"))) == 2 and not (second / "lists").exists()
+    pd.testing.assert_frame_equal(pd.read_parquet(first / "lists"), planted_model.predict("likes", 3))

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Ints, slices
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.adjacency import values_at
 from dgl_hvgae.kernels.backend import map_threads
@@ -60,5 +60,4 @@ class ShortlistEvidence(Evidence):
 
 
 def batches(count: int) -> list[slice]:
-    """There is always at least one."""
-    return [slice(first, first + QUERIES_AT_ONCE) for first in range(0, max(count, 1), QUERIES_AT_ONCE)]
+    return list(slices(count, QUERIES_AT_ONCE))
