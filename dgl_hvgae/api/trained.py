@@ -110,7 +110,8 @@ class TrainedModel(Predictor):
         # The split's settings stay, for `train RUN`. Its sides go, as no figure from them would be about this graph.
         split = replace(self.fitted.split, parts={}, negative_parts={}, cutoffs=None)
         data, model = replace(update.data, split=split), self.model.reindexed(update.earlier_rows)
-        return TrainedModel(model, data, self.config, self.history, facts, self.calibration.to_dict())
+        calibration, index = self.calibration.to_dict(), model.updated_index(data, update.earlier_rows, self.scorer)
+        return TrainedModel(model, data, self.config, self.history, facts, calibration, index)
 
     @property
     def retrain_due(self) -> bool:

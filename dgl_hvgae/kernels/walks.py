@@ -388,10 +388,10 @@ def _nearest(
                 best[row, at] = trace.ends[best[row, at]]
 
 
-def nearest(matrix: sp.csr_matrix, count: int) -> sp.csr_matrix:
-    """Columns by columns: for each, the `count` others that share most of its rows, with the cosine⁴."""
+def nearest(matrix: sp.csr_matrix, count: int, columns: Ints | None = None) -> sp.csr_matrix:
+    """For each of `columns`, or of all, the `count` others that share most of its rows, with the cosine⁴."""
     damping = (2 + matrix.getnnz(axis=0)).astype(np.float32) ** np.float32(-0.5)
-    found = _best_columns(matrix, np.arange(matrix.shape[1]), count, 3, damping, STEP_BUDGET)
+    found = _best_columns(matrix, columns, count, 3, damping, STEP_BUDGET)
     found.data **= 4
     return found
 
@@ -403,13 +403,14 @@ def neighbours(matrix: sp.csr_matrix, count: int, budget: int, columns: Ints | N
     """
     degrees = np.maximum(matrix.getnnz(axis=0), 1).astype(np.float32)
     damping = np.sqrt(degrees / (degrees + degrees.mean(dtype=np.float32)))  # one shared row proves little
-    return _best_columns(matrix, np.arange(matrix.shape[1]) if columns is None else columns, count, 1, damping, budget)
+    return _best_columns(matrix, columns, count, 1, damping, budget)
 
 
 def _best_columns(
-    matrix: sp.csr_matrix, columns: Ints, count: int, which: int, damping: Floats, budget: int
+    matrix: sp.csr_matrix, columns: Ints | None, count: int, which: int, damping: Floats, budget: int
 ) -> sp.csr_matrix:
     """`which` is the measure that counts."""
+    columns = np.arange(matrix.shape[1]) if columns is None else columns
     best, cosines = np.full((len(columns), count), -1, np.int32), np.zeros((len(columns), count), np.float32)
     moves = moves_along(pack_steps([matrix.T.tocsr(), matrix]), [False, False], [[0, 1]], budget)
     with zeroed(scratch_size(moves)) as scratch:

@@ -54,6 +54,13 @@ class Model(ABC):
         """`scorer`, spared the work that lies in the `Scorer.index` of an earlier one on the same graph."""
         return self.scorer(data)
 
+    def updated_index(self, data: Dataset, earlier_rows: Mapping[str, Ints], scorer: Scorer) -> Index:
+        """The index on `data`, where it is quicker to patch that of `scorer`, which saw the graph before an update.
+
+        `earlier_rows` are as in `reindexed`, which has been applied. What is left out is worked out when it is needed.
+        """
+        return {}
+
     def step_matrices(self, data: Dataset, scorer: Scorer) -> StepMatrices:
         """The graph along which reasons for the scores of `scorer`, which has seen `data`, are traced."""
         return StepMatrices(data)

@@ -11,16 +11,17 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels.inverted_file import Lists
-from dgl_hvgae.kernels.spectral import Spectrum
+from dgl_hvgae.kernels.spectral import QueryLinks, Spectrum, project
 from dgl_hvgae.kernels.sums import sum_rows
 from dgl_hvgae.models.graph_filter import SCORE_POWER, SIGNAL_POWER, shrinkage_response, smoothed_degrees
-from dgl_hvgae.models.vector_index import index_vectors
+from dgl_hvgae.models.vector_index import index_vectors, with_vectors
 
 RANK = 128
 ITERATIONS = 4
 STEEPNESS, KNEE = 3, 1.2
+MOST_GROWTH = 1.5  # of a target's number of links, either way, for which its solved vector still stands
 
 
 def solve_spectrum(matrix: sp.csr_matrix) -> tuple[Spectrum, Lists]:
@@ -30,17 +31,46 @@ def solve_spectrum(matrix: sp.csr_matrix) -> tuple[Spectrum, Lists]:
     largest = max(float(values[-1]), 1e-6)
     response = shrinkage_response(matrix, degrees, largest, STEEPNESS, KNEE)(values / largest)
     slope = response[0] / max(values[0], 1e-6)
+    vectors *= degrees[1][:, None] ** np.float32(SCORE_POWER)
+    responses = np.array([response, response - slope * values], np.float32)
+    return _spectrum(columns, degrees, responses, np.array([slope], np.float32)), index_vectors(vectors)
+
+
+def folded_spectrum(
+    spectrum: Spectrum, lists: Lists, matrix: sp.csr_matrix, earlier_rows: Ints, solved_links: Ints
+) -> tuple[Spectrum, Lists]:
+    """The filter of a changed matrix along the old directions. Its targets had `solved_links` when those were solved.
+
+    A target with far more or fewer links now gets its row of NᵀN V Λ⁻¹. Only the other targets' vectors enter that, as
+    a vector that fed back into itself would grow with every update.
+    """
+    degrees, columns = smoothed_degrees(matrix), matrix.T.tocsr()
+    links, before = np.diff(columns.indptr), np.diff(spectrum.indptr)[earlier_rows]
+    is_settled = (earlier_rows >= 0) & (links <= MOST_GROWTH * solved_links) & (solved_links <= MOST_GROWTH * links)
+    changed = np.flatnonzero(~is_settled & ((earlier_rows < 0) | (links != before)))
+    folded = _spectrum(columns, degrees, spectrum.responses, spectrum.slope)
+    scales = np.zeros_like(folded.target_scales)
+    scales[:, 1] = is_settled * degrees[1] ** np.float32(-0.5 - SCORE_POWER)
+    own = columns[changed]
+    sources = np.unique(own.indices)
+    asked = QueryLinks(matrix.indptr, matrix.indices, sources.astype(np.int64))
+    sums = project(folded._replace(target_scales=scales), lists._replace(places=lists.places[earlier_rows]), asked)
+    values = (spectrum.responses[0] - spectrum.responses[1]) / spectrum.slope
+    vectors = own[:, sources] @ (sums * folded.source_scales[sources, None]) / values
+    vectors *= degrees[1][changed, None] ** np.float32(SCORE_POWER - 0.5)
+    return folded, with_vectors(lists, earlier_rows, changed, vectors.astype(np.float32))
+
+
+def _spectrum(columns: sp.csr_matrix, degrees: list[Floats], responses: Floats, slope: Floats) -> Spectrum:
     signal, score, root = (degrees[1] ** np.float32(power) for power in (-SIGNAL_POWER, SCORE_POWER, -0.5))
-    vectors *= score[:, None]
-    spectrum = Spectrum(
+    return Spectrum(
         columns.indptr.astype(np.int32, copy=False),
         columns.indices.astype(np.int32, copy=False).view(np.uint32),
         1 / degrees[0],
         np.column_stack([signal * root, signal / score, score * root]),
-        np.array([response, response - slope * values], np.float32),
-        np.array([slope], np.float32),
+        responses,
+        slope,
     )
-    return spectrum, index_vectors(vectors)
 
 
 def _leading_pairs(matrix: sp.csr_matrix, columns: sp.csr_matrix, degrees: list[Floats]) -> tuple[Floats, Floats]:

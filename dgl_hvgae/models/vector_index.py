@@ -20,12 +20,31 @@ def index_vectors(vectors: Floats) -> Lists:
     centres = _centres(vectors, count)
     member, lengths = _nearest(vectors, centres), np.einsum("ij,ij->i", vectors, vectors)
     nodes = np.lexsort((-lengths, member)).astype(np.int32)
+    codes, scales = quantised(vectors)
+    directions = np.rint(centres.numpy() * (LEVELS / max(float(centres.abs().max()), 1e-30))).astype(np.int8)
+    return _lists(directions, member, nodes, codes[nodes], scales[nodes])
+
+
+def with_vectors(lists: Lists, earlier_rows: Ints, changed: Ints, vectors: Floats) -> Lists:
+    """The index of nodes that had the `earlier_rows`, where the `changed` ones, and so all new ones, have `vectors`.
+
+    The centres stay. A changed vector goes to the head of its list, so that a search of a long list meets it.
+    """
+    places = lists.places[earlier_rows]
+    member, rank = np.repeat(np.arange(len(lists.centres)), np.diff(lists.starts))[places], places.copy()
+    if len(changed):
+        member[changed] = _nearest(vectors, torch.from_numpy(lists.centres.astype(np.float32)))
+        rank[changed] = np.where(vectors.any(axis=1), -1, len(lists.nodes))
+    nodes = np.lexsort((rank, member)).astype(np.int32)
+    result = _lists(lists.centres, member, nodes, lists.codes[places[nodes]], lists.scales[places[nodes]])
+    result.codes[result.places[changed]], result.scales[result.places[changed]] = quantised(vectors)
+    return result
+
+
+def _lists(centres: Ints, member: Ints, nodes: Ints, codes: Ints, scales: Floats) -> Lists:
     places = np.empty_like(nodes)
     places[nodes] = np.arange(len(nodes))
-    codes, scales = quantised(vectors)
-    starts = np.searchsorted(member[nodes], np.arange(count + 1))
-    directions = np.rint(centres.numpy() * (LEVELS / max(float(centres.abs().max()), 1e-30))).astype(np.int8)
-    return Lists(directions, starts, codes[nodes], scales[nodes], nodes, places)
+    return Lists(centres, np.searchsorted(member[nodes], np.arange(len(centres) + 1)), codes, scales, nodes, places)
 
 
 def quantised(vectors: Floats) -> tuple[Ints, Floats]:

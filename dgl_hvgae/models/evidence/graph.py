@@ -15,9 +15,11 @@ from dgl_hvgae.graph.paths import ATTRIBUTE, TARGET, Step
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
+from dgl_hvgae.models.evidence.earlier import MOST_DRIFT, Earlier
 from dgl_hvgae.models.step_matrices import StepMatrices, Words
 
 Value = TypeVar("Value")
+Patch = Callable[[Arrays, Earlier], Arrays | None]
 
 
 class Shared:
@@ -74,18 +76,32 @@ class EvidenceGraph(Shared):
         super().__init__()
         self.data, self.attributes, self.steps = data, attributes, StepMatrices(data, lambda: attributes.words)
         self.indexed, self.index = indexed, dict(index or {})
+        self.earlier: Earlier | None = None  # set while the index of an update is made
 
-    def stored(self, relation: Relation | None, name: str, compute: Callable[[], Arrays]) -> Arrays:
+    def stored(
+        self, relation: Relation | None, name: str, compute: Callable[[], Arrays], patch: Patch | None = None
+    ) -> Arrays:
         """Arrays that a run keeps, so that they need not be computed when it is opened.
 
         They are about `relation`, or with None about the whole graph. A change to their meaning needs a new `name`.
+        After an update, `patch` makes them from the earlier ones, unless it returns None.
         """
         if relation is not None and relation not in self.indexed:
             return compute()
         key = self.key(relation, name)
         if key not in self.index:
-            self.index[key] = compute()
+            self.index[key] = (patch and self._patched(relation, key, patch)) or compute()
         return self.index[key]
+
+    def _patched(self, relation: Relation | None, key: str, patch: Patch) -> Arrays | None:
+        earlier, drift_key = self.earlier, f"drift of {key}"
+        if earlier is None or key not in earlier.index:
+            return None
+        drift = earlier.index.get(drift_key, {"share": np.zeros(1)})["share"] + earlier.drift(relation)
+        arrays = patch(earlier.index[key], earlier) if drift <= MOST_DRIFT else None
+        if arrays is not None:
+            self.index[drift_key] = {"share": drift}
+        return arrays
 
     def first_step(self, visitor: Visitor, step: Step) -> tuple[Ints, Floats]:
         """Where `step` leads from a source that is not in the graph, and the weights of those moves."""

@@ -12,6 +12,7 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
 from dgl_hvgae.models.evidence.blocks import BLOCKS, Block
+from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.migration import from_format_1
 from dgl_hvgae.models.evidence.reranker import Reranker
@@ -20,6 +21,8 @@ from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.models.step_matrices import StepMatrices
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
+
+FEWEST_PATCHED_LINKS = 200_000  # the index of a smaller graph is quick to build again
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,14 @@ class EvidenceModel(Model):
         return EvidenceScorer(
             EvidenceGraph(data, Attributes(data, self.coders), largest, index), self.blocks, rerankers
         )
+
+    def updated_index(self, data: Dataset, earlier_rows: Mapping[str, Ints], scorer: Scorer) -> Index:
+        assert isinstance(scorer, EvidenceScorer)
+        if not scorer.graph.index or sum(map(len, data.links.values())) < FEWEST_PATCHED_LINKS:
+            return {}
+        updated = self.scorer(data)
+        updated.graph.earlier = Earlier(scorer.graph.data, data, earlier_rows, scorer.graph.index)
+        return updated.index()
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         graph = self.scorer(data).graph

@@ -27,8 +27,9 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Spec,
     SpecInputs,
 )
+from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.vector_index import index_vectors
+from dgl_hvgae.models.vector_index import index_vectors, with_vectors
 
 SMOOTHING_ROUNDS = (0, 2, 6)
 RETRIEVING_ROUND = 1  # a position in `SMOOTHING_ROUNDS`
@@ -60,7 +61,12 @@ class AttributeBlock(Block):
 
 class AttributeEvidence(Evidence):
     def __init__(self, graph: EvidenceGraph, relation: Relation) -> None:
-        smoothed = graph.stored(None, "attributes", lambda: smoothed_codes(graph.data, graph.attributes.codes))
+        smoothed = graph.stored(
+            None,
+            "attributes",
+            lambda: smoothed_codes(graph.data, graph.attributes.codes),
+            lambda old, earlier: _patched_codes(old, earlier, graph.attributes.codes),
+        )
         self.graph, self.relation, self.ends = graph, relation, [smoothed[node_type] for node_type in relation.ends()]
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
@@ -75,8 +81,13 @@ class AttributeEvidence(Evidence):
         def index() -> Arrays:
             return index_vectors(np.ascontiguousarray(self.ends[not queries.reverse][:, RETRIEVING_ROUND]))._asdict()
 
+        def patch(arrays: Arrays, earlier: Earlier) -> Arrays:
+            touched = earlier.touched(node_type)
+            vectors = self.ends[not queries.reverse][touched, RETRIEVING_ROUND]
+            return with_vectors(Lists(**arrays), earlier.rows[node_type], touched, vectors)._asdict()
+
         node_type = self.relation.ends(queries.reverse)[1]
-        lists = Lists(**self.graph.stored(None, f"attribute index of {node_type}", index))
+        lists = Lists(**self.graph.stored(None, f"attribute index of {node_type}", index, patch))
         codes = self.ends[queries.reverse][queries.nodes, RETRIEVING_ROUND]
         return Proposals.above_the_last(*search(lists, codes, *rows_of(queries.known), PROPOSED), weights)
 
@@ -109,6 +120,30 @@ def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floa
         if rounds in SMOOTHING_ROUNDS:
             stacked[:, SMOOTHING_ROUNDS.index(rounds)] = unit_rows(state)
     return {node_type: stacked[span] for node_type, span in rows.items()}
+
+
+def _patched_codes(old: Arrays, earlier: Earlier, codes: Mapping[str, Floats]) -> Arrays:
+    """`smoothed_codes`, again for the touched nodes. Their six rounds are the mean of their neighbours' six."""
+    (rows, mixing), smoothed = _mixing(earlier.now), {name: earlier.carried(old[name], name) for name in earlier.rows}
+    touched, start = {name: earlier.touched(name) for name in rows}, next(_rounds(rows, mixing, codes, 0))
+    near = {name: mixing[span.start + touched[name]] for name, span in rows.items()}
+    for name, span in rows.items():
+        used = np.unique(near[name].indices)
+        second = unit_rows(near[name][:, used] @ (mixing[used] @ start))
+        sixth = smoothed[name][touched[name], 2]
+        sixth = np.where(sixth.any(axis=1, keepdims=True), sixth, second)
+        smoothed[name][touched[name]] = np.stack([unit_rows(start[span][touched[name]]), second, sixth], axis=1)
+    sixths = {}
+    for name in rows:
+        sums = []
+        for other, span in rows.items():
+            links = near[name][:, span].sign()
+            used = np.unique(links.indices)
+            sums.append(links[:, used] @ smoothed[other][used, 2])
+        sixths[name] = unit_rows(np.sum(sums, axis=0))
+    for name in rows:
+        smoothed[name][touched[name], 2] = sixths[name]
+    return smoothed
 
 
 def _sent(data: Dataset, codes: Mapping[str, Floats], node_type: str) -> Arrays:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Features, Floats, Ints
+from dgl_hvgae.graph.arrays import Arrays, Features, Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, Step, bundles, steps_leaving, unnamed
 from dgl_hvgae.graph.schema import Relation
@@ -23,7 +23,9 @@ from dgl_hvgae.models.evidence.blocks.base import (
 )
 from dgl_hvgae.models.evidence.blocks.score_rows import RowEvidence, link_matrix, row_columns
 from dgl_hvgae.models.evidence.cross_relation import CrossRelationModels, SparseScores
+from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
+from dgl_hvgae.models.evidence.patches import patched_linear
 from dgl_hvgae.models.fold_in import Neighbours, description_lengths, ease_row, kernel_row, low_rank_row
 from dgl_hvgae.models.linear import (
     OTHER_LINKS,
@@ -195,7 +197,8 @@ class LinearEvidence(RowEvidence):
 
     def _fit(self, name: str, matrix: sp.csr_matrix) -> LinearModel | SparseScores:
         if name in OF_ONE_RELATION:
-            return LinearModel.of(self.graph.stored(self.relation, name, lambda: self._solve(name, matrix).arrays()))
+            arrays = self.graph.stored(self.relation, name, lambda: self._solve(name, matrix).arrays(), self._patch)
+            return LinearModel.of(arrays)
         data, ends = self.graph.data, unnamed(self.relation)
         members = bundles(data.links)[ends]
         bundle = self.graph.shared((CrossRelationModels, ends), lambda: CrossRelationModels(data, members))
@@ -204,6 +207,12 @@ class LinearEvidence(RowEvidence):
         blend = self.graph.stored(None, self.graph.key(members[0], "blend"), lambda: {"blend": bundle.node_blend()})
         of_sources = is_wide(matrix) if name == "similar nodes" else name in ("similar sources", "similar queries")
         return blended(matrix, blend["blend"], of_sources)
+
+    def _patch(self, arrays: Arrays, earlier: Earlier) -> Arrays | None:
+        if min(self._matrix.shape) <= ALWAYS_SOLVED:
+            return None
+        model = patched_linear(LinearModel.of(arrays), self._matrix, earlier, self.relation)
+        return model and model.arrays()
 
     def _solve(self, name: str, matrix: sp.csr_matrix) -> LinearModel:
         if name == "ease":

@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.paths import Step
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
@@ -25,11 +25,13 @@ from dgl_hvgae.models.evidence.blocks.base import (
 )
 from dgl_hvgae.models.evidence.blocks.linear import FILTERED_DEGREE, is_local, mean_degree
 from dgl_hvgae.models.evidence.blocks.score_rows import STRETCH, link_matrix
+from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.spectral import RANK, solve_spectrum
+from dgl_hvgae.models.spectral import RANK, folded_spectrum, solve_spectrum
 
 PARTS = ("leading directions", "one step", "filter")
 FAINTEST = 1e-3
+LEAST_SLOPE = 1e-4  # below this, the stored responses no longer tell the eigenvalues that folding needs
 SECONDS_PER_SOURCE = 1e-4
 
 
@@ -76,9 +78,16 @@ class SpectralEvidence(Evidence):
             spectrum, lists = solve_spectrum(matrix.sign())
             return spectrum._asdict() | lists._asdict()
 
-        arrays = graph.stored(relation, "spectral", solve)
-        self.spectrum = Spectrum(*(arrays[name] for name in Spectrum._fields))
-        self.lists, self.rows = Lists(*(arrays[name] for name in Lists._fields)), rows_of(matrix)
+        def patch(arrays: Arrays, earlier: Earlier) -> Arrays | None:
+            if arrays["slope"][0] < LEAST_SLOPE:
+                return None
+            rows = earlier.rows[relation.target_type]
+            solved = earlier.carried(arrays.get("solved links", np.diff(arrays["indptr"])), relation.target_type)
+            spectrum, lists = folded_spectrum(*_unpacked(arrays), matrix.sign(), rows, solved)
+            return spectrum._asdict() | lists._asdict() | {"solved links": solved}
+
+        self.spectrum, self.lists = _unpacked(graph.stored(relation, "spectral", solve, patch))
+        self.rows = rows_of(matrix)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         projected, (_, dots), best = self._searched(pairs.queries)
@@ -113,6 +122,10 @@ class SpectralEvidence(Evidence):
             return projected, found, np.maximum(found[1][:, :1], np.float32(FAINTEST / 100))
 
         return queries.shared(self, compute)
+
+
+def _unpacked(arrays: Arrays) -> tuple[Spectrum, Lists]:
+    return Spectrum(*(arrays[name] for name in Spectrum._fields)), Lists(*(arrays[name] for name in Lists._fields))
 
 
 def _asinh(values: Floats) -> Floats:

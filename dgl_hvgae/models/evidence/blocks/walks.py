@@ -14,6 +14,7 @@ from dgl_hvgae.graph.paths import (
     SIMILAR,
     TARGET,
     Path,
+    Step,
     backwards,
     bundles,
     path_from_json,
@@ -32,6 +33,7 @@ from dgl_hvgae.kernels.walks import (
     Walked,
     add_walks,
     moves_along,
+    nearest,
     neighbours,
     opened_by,
     pack_steps,
@@ -48,7 +50,9 @@ from dgl_hvgae.models.evidence.blocks.base import (
     SpecInputs,
 )
 from dgl_hvgae.models.evidence.blocks.linear import is_local
+from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
+from dgl_hvgae.models.evidence.patches import patched_neighbours
 from dgl_hvgae.models.step_matrices import SIMILAR_NODES
 
 MEASURE_NAMES = ("probability", "cosine", "sharp cosine", "count")
@@ -112,7 +116,7 @@ class WalkEvidence(Evidence):
     def __init__(self, graph: EvidenceGraph, relation: Relation, paths: list[Path], budget: int | None = None) -> None:
         self.graph, self.relation, self.paths, self.budget = graph, relation, paths, budget
         self.steps = list(dict.fromkeys(each for path in paths for step in path for each in (step, step.back())))
-        self.packed = Steps(**graph.stored(relation, "walks", self._pack))
+        self.packed = Steps(**graph.stored(relation, "walks", self._pack, self._patch))
         for number, step in enumerate(self.steps):
             graph.steps.provide(step, relation, self.packed.matrix(number))
         self._moves = [self._moves_along(paths), self._moves_along(list(map(backwards, paths)))]
@@ -152,13 +156,33 @@ class WalkEvidence(Evidence):
 
     def _pack(self) -> Arrays:
         matrices = self.graph.steps
-        if self.is_local and (similar := next((step for step in self.steps if step.kind == SIMILAR), None)):
+        if self.is_local and (similar := self._similar_step()):
+            matrices.provide(similar, self.relation, self.graph.shared((SIMILAR, self.relation), self._similar))
+        return self._packed_steps()
 
-            def compute() -> sp.csr_matrix:
-                return neighbours(self.graph.data.adjacency(self.relation), NEIGHBOURS, NEIGHBOUR_BUDGET)
+    def _patch(self, arrays: Arrays, earlier: Earlier) -> Arrays | None:
+        """Only the similar targets are slow to find."""
+        if (similar := self._similar_step()) is None:
+            return None
+        old, count = Steps(**arrays).matrix(self.steps.index(similar)), NEIGHBOURS if self.is_local else SIMILAR_NODES
+        self.graph.steps.provide(
+            similar, self.relation, patched_neighbours(old, earlier, self.relation, self._similar, count)
+        )
+        return self._packed_steps()
 
-            matrices.provide(similar, self.relation, self.graph.shared((SIMILAR, self.relation), compute))
-        return pack_steps([matrices.matrix(step, self.relation) for step in self.steps])._asdict()
+    def _packed_steps(self) -> Arrays:
+        return pack_steps([self.graph.steps.matrix(step, self.relation) for step in self.steps])._asdict()
+
+    def _similar_step(self) -> Step | None:
+        return next((step for step in self.steps if step.kind == SIMILAR), None)
+
+    def _similar(self, targets: Ints | None = None) -> sp.csr_matrix:
+        links = self.graph.data.adjacency(self.relation)
+        return (
+            neighbours(links, NEIGHBOURS, NEIGHBOUR_BUDGET, targets)
+            if self.is_local
+            else nearest(links, SIMILAR_NODES, targets)
+        )
 
     def _moves_along(self, paths: list[Path]) -> Moves:
         number = self.steps.index

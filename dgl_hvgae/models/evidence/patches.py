@@ -1,0 +1,55 @@
+"""The slow parts of an index after an update. Each keeps what was solved, and works out what the change touches."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.evidence.earlier import Earlier
+from dgl_hvgae.models.linear import LinearModel, is_wide
+
+MOST_UNSOLVED_LINKS = 5  # of a target that a linear model does not know yet
+
+
+def patched_neighbours(
+    old: sp.csr_matrix, earlier: Earlier, relation: Relation, find: Callable[[Ints], sp.csr_matrix], count: int
+) -> sp.csr_matrix:
+    """Each target's `count` neighbours. Touched ones `find` theirs again, and join the rows where they belong."""
+    node_type, touched = relation.target_type, earlier.changed(relation).targets
+    rows, old = earlier.rows[node_type], earlier.carried_columns(old, node_type)
+    fresh = find(touched)
+    # The measure is symmetric, so `fresh` also says how near a touched target is to those that it lists.
+    entries = fresh.tocoo()
+    is_offered = ~np.isin(entries.col, touched) & (rows[entries.col] >= 0)
+    takers, place = np.unique(entries.col[is_offered], return_inverse=True)
+    theirs, values = old[rows[takers]], entries.data[is_offered]
+    is_taken = values > _weakest(theirs, count)[place]
+    taken = sp.csr_matrix(
+        (values[is_taken], (place[is_taken], touched[entries.row[is_offered][is_taken]])), theirs.shape
+    )
+    gainers = np.flatnonzero(np.diff(taken.indptr))
+    parts = old, fresh, theirs[gainers].maximum(taken[gainers]), sp.csr_matrix((1, len(rows)), dtype=np.float32)
+    origins = np.where(rows < 0, sum(part.shape[0] for part in parts) - 1, rows)
+    origins[np.append(touched, takers[gainers])] = old.shape[0] + np.arange(len(touched) + len(gainers))
+    return sp.vstack(parts, "csr")[origins]
+
+
+def _weakest(matrix: sp.csr_matrix, count: int) -> Floats:
+    """Each row's least value, or 0 if it has room for more."""
+    least = np.minimum.reduceat(np.append(matrix.data, np.inf), matrix.indptr[:-1]) if matrix.shape[0] else matrix.data
+    return np.where(np.diff(matrix.indptr) >= count, least, 0)
+
+
+def patched_linear(old: LinearModel, matrix: sp.csr_matrix, earlier: Earlier, relation: Relation) -> LinearModel | None:
+    """X B with the new links X and the old B of targets by targets. None where the model has to be solved again."""
+    links, blend = old.factors
+    if is_wide(matrix) or isinstance(links, np.ndarray) or not isinstance(blend, np.ndarray):
+        return None
+    rows: Ints = earlier.rows[relation.target_type]
+    if not np.array_equal(rows, np.arange(len(blend))):
+        blend = np.pad(blend.T, (0, 1))[np.ix_(rows, rows)].T
+    if matrix.getnnz(axis=0)[blend.diagonal() == 0].max(initial=0) > MOST_UNSOLVED_LINKS:
+        return None
+    return LinearModel((matrix, blend))
