@@ -34,15 +34,18 @@ class Neighbours(NamedTuple):
         return np.bincount(self.holders.indices[entries], each, self.holders.shape[1]).astype(np.float32)
 
 
-def ease_row(model: LinearModel, links: sp.csr_matrix, penalty: float, loop: bool = False) -> Features:
-    """For the new source's `links` (1, targets). It leaves out only the change in diag(P), which is of second order."""
+def ease_row(model: LinearModel, links: sp.csr_matrix, penalty: float, degrees: Ints, loop: bool = False) -> Features:
+    """For the new source's `links` (1, targets), whose `degrees` matter where they are the smaller end.
+
+    The change in diag(P) is left out, as it is of second order.
+    """
     sources, targets = model.factors
     if isinstance(sources, np.ndarray):
         border = Neighbours(targets, links.indices).shared()
         solved = _times(border, sources)
         return solved[None] / np.float32(-penalty - max(links.nnz + loop - solved @ border, 0))
     # Sherman and Morrison divide x P by 1 + x P xᵀ. The factor is P over its diagonal, which is near 1 / (degree + λ).
-    inverse = targets[np.ix_(links.indices, links.indices)] / -(sources.nnz / sources.shape[1] + penalty)
+    inverse = targets[np.ix_(links.indices, links.indices)] / -(degrees[links.indices, None] + penalty)
     return one_row(links.indices, links.data / np.float32(1 + max(inverse.sum(), 0)), links.shape[1])
 
 

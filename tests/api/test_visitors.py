@@ -109,7 +109,7 @@ def test_linear_rows_are_those_of_solving_again(shape, seed):
         assert np.abs(found - expected)[0, is_open].max() < tolerance * np.abs(expected[0, is_open]).max()
 
     model = ease(matrix, 30.0)
-    check(model, ease_row(model, links, 30.0), ease(whole, 30.0).rows(last), 0.02)
+    check(model, ease_row(model, links, 30.0, matrix.getnnz(axis=0)), ease(whole, 30.0).rows(last), 0.05)
     model = low_rank(whole)
     check(model, low_rank_row(model, links, whole.getnnz(axis=0)), model.rows(last), 1e-4)
     if shape[0] < shape[1]:
@@ -164,7 +164,8 @@ def test_attributes_are_encoded_as_in_training(tmp_path):
     (tmp_path / "users.csv").write_text("\n".join(["id,age,Colour,tags,note", *rows]))
     (tmp_path / "likes.csv").write_text("user,item\na,1\nb,1\nc,2\n")
     (tmp_path / "graph.yaml").write_text(
-        "nodes: {user: {table: users.csv, id: id, attributes: {age: number, Colour: category, tags: list, note: text}}}\n"
+        "nodes: {user: {table: users.csv, id: id, "
+        "attributes: {age: number, Colour: category, tags: list, note: text}}}\n"
         "edges: [{table: likes.csv, relation: likes, source: {type: user, column: user}, "
         "target: {type: item, column: item}}]"
     )

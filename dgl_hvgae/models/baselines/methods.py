@@ -141,7 +141,9 @@ class Ease(Method):
         return [source, target.T]
 
     def fold_in(self, factors: Factors, setting: float) -> FoldIn:
-        return partial(ease_row, LinearModel((factors[0], factors[1].T)), penalty=setting)
+        links = next(factor for factor in factors if isinstance(factor, sp.spmatrix))
+        model = LinearModel((factors[0], factors[1].T))
+        return partial(ease_row, model, penalty=setting, degrees=links.getnnz(axis=0))
 
 
 class Als(Method):

@@ -162,7 +162,7 @@ class LinearEvidence(RowEvidence):
     def _visitor_row(self, name: str, model: LinearModel, visitor: Visitor) -> Features:
         links, loop = visitor.links(self._matrix.shape[1]), self.relation.within_type
         if name == "ease":
-            return ease_row(model, links, ease_penalty(self._matrix), loop)
+            return ease_row(model, links, ease_penalty(self._matrix), self._target_degrees, loop)
         if name == "low rank":
             return low_rank_row(model, links, self._target_degrees)
         blend, holders = model.factors
