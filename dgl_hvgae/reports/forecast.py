@@ -8,7 +8,7 @@ from dgl_hvgae.api.trained import TrainedForecast
 from dgl_hvgae.evaluation.backtest.formatting import GROUP_TITLES, TITLES, ratio
 from dgl_hvgae.evaluation.backtest.questions import ALL, METRICS
 from dgl_hvgae.graph.schema import relation_labels
-from dgl_hvgae.reports import figures
+from dgl_hvgae.reports import figures, verdicts
 from dgl_hvgae.reports.figures import Fields
 from dgl_hvgae.reports.plotting import Chart, axis, chart, colour, label
 from dgl_hvgae.reports.suggestions import suggest
@@ -20,6 +20,7 @@ def forecast_findings(trained: TrainedForecast) -> dict[str, Any]:
         "horizon": trained.horizon.in_words(),
         "backtest": backtest,
         "charts": {name: _charts(found) for name, found in backtest.relations.items()},
+        "verdicts": {name: verdicts.of_forecast(name, found) for name, found in backtest.relations.items()},
         "titles": TITLES,
         "groups": GROUP_TITLES,
         "metrics": METRICS,

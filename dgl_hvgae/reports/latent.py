@@ -1,6 +1,8 @@
 """What the encoder learned: a map of its embeddings, and where its attention goes."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +10,22 @@ import numpy as np
 from dgl_hvgae.api.projection import t_sne
 from dgl_hvgae.api.trained import TrainedModel
 from dgl_hvgae.explanation.result import Node
-from dgl_hvgae.graph.arrays import Floats, seeded
+from dgl_hvgae.graph.arrays import Floats, Ints, seeded
+from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.reports.plotting import ACCENT, HIDDEN_AXIS, MUTED, Chart, axis, chart, colour, label
 
 MOST_POINTS = 2000
+MOST_FINDABLE = 30_000
 MOST_FLOWS = 24
+
+Place = tuple[str, str, str | None, float, float]  # a node's type, id and name, and its point
 
 
 class Map(NamedTuple):
     chart: Chart
     points: int
+    places: list[Place]  # of the nodes that the search finds, the most linked first
 
 
 def embedding_map(trained: TrainedModel) -> Map:
@@ -31,8 +38,9 @@ def embedding_map(trained: TrainedModel) -> Map:
         name: seeded(0, "map", name).choice(size, min(size, int(quota)), replace=False)
         for name, size, quota in zip(embeddings, sizes, quotas, strict=True)
     }
-    points = t_sne(np.concatenate([embeddings[name].mean[rows] for name, rows in drawn.items()]))
-    by_type = np.split(points.astype(float).round(3), np.cumsum([len(rows) for rows in drawn.values()]))
+    codes = np.concatenate([embeddings[name].mean[rows] for name, rows in drawn.items()])
+    points = t_sne(codes).astype(float).round(3)
+    by_type = np.split(points, np.cumsum([len(rows) for rows in drawn.values()]))
     traces = [
         {
             "type": "scatter",
@@ -47,7 +55,30 @@ def embedding_map(trained: TrainedModel) -> Map:
         for (name, rows), entry in zip(drawn.items(), by_type, strict=False)
     ]
     traces.sort(key=lambda trace: -len(trace["x"]))  # small types on top
-    return Map(chart(traces, 520, xaxis=HIDDEN_AXIS, yaxis=HIDDEN_AXIS, showlegend=True), len(points))
+    places = [
+        place
+        for (name, rows), entry in zip(drawn.items(), by_type, strict=False)
+        if len(rows)
+        for place in _places(data, name, embeddings[name].mean, rows, entry, MOST_FINDABLE / sizes.sum())
+    ]
+    drawing = chart(traces, 520, xaxis=HIDDEN_AXIS, yaxis=HIDDEN_AXIS, showlegend=True)
+    return Map(drawing, len(points), [place for _, place in sorted(places, key=lambda each: -each[0])])
+
+
+def _places(
+    data: Dataset, node_type: str, codes: Floats, drawn: Ints, points: Floats, share: float
+) -> Iterator[tuple[int, Place]]:
+    """The degree and place of the drawn nodes, and of the most linked `share` at their nearest drawn node."""
+    from sklearn.metrics import pairwise_distances_argmin
+
+    degree, nodes = data.degree(node_type), data.nodes[node_type]
+    others = np.setdiff1d(np.argsort(-degree, kind="stable")[: math.ceil(share * len(degree))], drawn)
+    if len(others):
+        points = np.concatenate([points, points[pairwise_distances_argmin(codes[others], codes[drawn])]])
+    rows = np.concatenate([drawn, others])
+    names = [None] * len(rows) if nodes.names is None else nodes.names.take(rows).to_pylist()
+    for row, node, name, (x, y) in zip(rows, nodes.ids.take(rows).to_pylist(), names, points.tolist(), strict=True):
+        yield int(degree[row]), (node_type, node, name, x, y)
 
 
 class AttentionFlow(NamedTuple):

@@ -1,57 +1,17 @@
 import html
 import json
 import re
-import shutil
-from dataclasses import replace
 
 import numpy as np
 import plotly.graph_objects as go
-import pyarrow as pa
 import pytest
 
-import dgl_hvgae as hv
 from dgl_hvgae.api.projection import t_sne
 from dgl_hvgae.graph.schema import Relation
-from dgl_hvgae.reports import figures, latent, page, suggestions, write_report
-from tests.graphs import planted
+from dgl_hvgae.reports import figures, latent, page, suggestions, verdicts
+from tests.reports.names import RELATION
 
-NAME = "<script>document.title='ran'</script>"
-TYPE = "<b>it'em</b> &amp;"
-RELATION = '</td><i>"likes"'
 SECTIONS = ["verdict", "schema", "training", "figures", "calibration", "audit", "map", "attention", "suggestions"]
-
-
-@pytest.fixture(scope="module")
-def trained():
-    """Markup in a node's name, a type, a relation and the dataset's name."""
-    data = planted(60, 48)
-    renamed = {"item": TYPE, "likes": RELATION}
-    nodes = {renamed.get(name, name): own for name, own in data.nodes.items()}
-    nodes["user"] = replace(nodes["user"], names=pa.array([NAME, "Zoë", *[None] * 58]))
-    links = {Relation(*(renamed.get(part, part) for part in relation)): own for relation, own in data.links.items()}
-    return hv.fit(replace(data, nodes=nodes, links=links, name=NAME), "hetsann", epochs=4)
-
-
-@pytest.fixture(scope="module")
-def report(trained, tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(trained, path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def browser(report):
-    """The report, open in headless Chromium with no network. `faults` collects errors and requests."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        tab = driver.chromium.launch(executable_path=chromium).new_page(offline=True)
-        tab.faults = []
-        tab.on("pageerror", lambda error: tab.faults.append(error))
-        tab.on("console", lambda message: message.type == "error" and tab.faults.append(message.text))
-        tab.on("request", lambda request: request.url != report.as_uri() and tab.faults.append(request.url))
-        tab.goto(report.as_uri(), timeout=120_000)
-        yield tab
 
 
 def charts(path):
@@ -64,7 +24,10 @@ def test_the_page_shows_the_evaluation_verdict_first(trained, report):
     evaluation = trained.evaluate()
     verdict = html.unescape(text[: text.index('<section id="schema"')])
     assert all(sentence in verdict for sentence in evaluation.verdict)
-    assert verdict.count("card unclear") == sum(not own["verdict"]["clear"] for own in evaluation.relations.values())
+    assert f"only {evaluation.relations[RELATION]['ranked_sources']} sources of the type user" in verdict
+    assert verdict.count('<div class="card unclear') == sum(
+        not own["verdict"]["clear"] for own in evaluation.relations.values()
+    )
     assert evaluation.relations[RELATION]["ndcg@20"] in charts(report)[0]["data"][0]["x"]
 
 
@@ -74,7 +37,7 @@ def test_every_chart_is_valid_plotly(report):
 
 def test_a_stage_that_runs_again_gets_another_curve():
     history = [{"stage": stage, "epoch": epoch, "loss": 1.0} for stage in "abb" for epoch in (1, 2)]
-    curves = figures.learning_curves(history)
+    curves = figures.learning_curves(history, "AUC")
     assert list(curves) == ["a", "b 1 of 2", "b 2 of 2"]
     assert all(own["data"][0]["x"] == [1, 2] for own in curves.values())
 
@@ -86,36 +49,53 @@ def test_each_types_attention_adds_up(trained):
         np.testing.assert_allclose(np.sum(shares, axis=0), 1, 1e-4)
 
 
-def test_charts_draw_offline_and_markup_stays_text(browser):
-    assert browser.locator(".plot").count() == browser.locator(".plot .svg-container").count() == 13
-    assert browser.title() == f"{NAME}: hvgae report"
-    assert browser.locator("script").count() == 2 and browser.locator("i").count() == 0
-    assert TYPE in browser.locator("#map .legendtext").all_text_contents()
-    assert TYPE in browser.locator("#schema .annotation-text").all_text_contents()
-    assert not browser.faults
+def test_a_curve_names_its_metric_and_draws_a_loss_the_right_way_up(report):
+    history = [{"stage": stage, "epoch": 1, "loss": 1.0, "validation": -2.0} for stage in ("decoder", "train")]
+    drawn = [
+        (each["data"][1]["name"], each["data"][1]["y"]) for each in figures.learning_curves(history, "AUC").values()
+    ]
+    assert drawn == [("validation cross-entropy", [2.0]), ("validation AUC", [-2.0])]
+    assert [each["layout"]["yaxis2"]["title"]["text"] for each in charts(report) if "yaxis2" in each["layout"]] == [
+        "validation NDCG@20"
+    ]
 
 
-def test_the_map_names_a_node_on_hover(browser):
-    browser.evaluate(
-        """() => {
-            const plot = document.querySelector("#map .plot");
-            const curveNumber = plot.data.findIndex((trace) => trace.name === "user");
-            const pointNumber = plot.data[curveNumber].hovertext.findIndex((text) => text.includes("script"));
-            Plotly.Fx.hover(plot, [{ curveNumber, pointNumber }]);
-        }"""
+def judged(sources, clear=True, beaten=False, failures=(), bins=(1,)):
+    verdict = {"clear": clear, "beaten": beaten}
+    return {"ranked_sources": sources, "verdict": verdict, "calibration": {"failures": failures, "bins": bins}}
+
+
+@pytest.mark.parametrize(
+    ("found", "tone", "phrases"),
+    [
+        (judged(28), "good", ["only 28 sources of the type user", "were better than", "passed their check"]),
+        (judged(2000, beaten=True, failures=["x"]), "bad", ["on 2,000 sources", "were worse", "failed their check"]),
+        (judged(1, clear=False, bins=()), "unclear", ["only 1 source of", "neither clearly", "could not be checked"]),
+        (judged(500) | {"reverse_calibration": {"failures": ["x"]}}, "good", ["failed their check"]),
+    ],
+)
+def test_a_verdict_is_two_sentences_with_its_sources_and_the_check(found, tone, phrases):
+    verdict = verdicts.of_relation("likes", "user", found)
+    assert verdict.tone == tone and verdict.text.count(".") == 2
+    assert all(phrase in verdict.text for phrase in phrases)
+
+
+def test_the_verdict_of_several_relations_counts_them():
+    assert verdicts.of_relations([judged(12), judged(900, failures=["x"]), judged(40, beaten=True)]) == (
+        "unclear",
+        "In tests of 3 relations, on 12 to 900 sources each, the model's suggestions were better than the best simple "
+        "method on 2, and worse than it on 1. Its probabilities failed their check on 1 of them, so do not take those "
+        "at face value.",
     )
-    assert browser.locator("#map .hovertext").text_content() == f"{NAME}user"
 
 
-def test_search_finds_the_models_own_predictions(browser, trained):
-    browser.fill("#search", "zoe")
-    assert 0 < browser.locator("#rows tr:visible").count() < 100
-    browser.fill("#search", "<script> likes")
-    rows = [row.locator("td").all_text_contents() for row in browser.locator("#rows tr:visible").all()]
-    expected = trained.predict(RELATION, suggestions.PER_SOURCE, sources=["user0"], why=True)
-    own = [(row[2], row[4]) for row in rows if row[:2] == [f"{NAME} user0", RELATION]]
-    assert own == list(zip(expected.target, expected.why, strict=True))
-    assert all(why.startswith(NAME) for _, why in own)
+def test_a_reason_is_split_only_at_the_graphs_own_arrows():
+    arrows = suggestions._arrows([Relation("user", "saw (a+)", "film")])
+    assert suggestions._path("Ann –saw (a+)→ War –and– Peace ←not saw (a+)– Bo –similar– Cy", arrows) == {
+        "nodes": ["Ann", "War –and– Peace", "Bo", "Cy"],
+        "steps": [{"verb": "saw (a+)", "way": 1}, {"verb": "not saw (a+)", "way": -1}, {"verb": "similar", "way": 0}],
+    }
+    assert suggestions._path("no supporting path", arrows) is None
 
 
 def test_the_command_samples_a_larger_run(hvgae, planted_run, tmp_path, monkeypatch):
@@ -126,6 +106,8 @@ def test_the_command_samples_a_larger_run(hvgae, planted_run, tmp_path, monkeypa
     hvgae("report", planted_run)
     text = (tmp_path / "report.html").read_text("utf-8")
     assert re.search(r"t-SNE of 3\d of 222 nodes", text)
+    places = json.loads(re.search(r'id="places"[^>]*>(.*?)</script>', text)[1])
+    assert len({(kind, node) for kind, node, *_ in places}) == 222  # those that are not drawn can be found too
     assert all(part in text for part in ("sample of 10 of 120 sources", "1 largest of 3", "no attention weights"))
 
 
