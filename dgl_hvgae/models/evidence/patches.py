@@ -1,14 +1,18 @@
 """The slow parts of an index after an update. Each keeps what was solved, and works out what the change touches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints, Mask
+from dgl_hvgae.graph.changes import among_nodes
+from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.models.base import Model
 from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.linear import LinearModel, is_wide
+from dgl_hvgae.scoring.inner_product import InnerProductScorer
 
 MOST_UNSOLVED_LINKS = 5  # of a target that a linear model does not know yet
 
@@ -40,6 +44,36 @@ def _weakest(matrix: sp.csr_matrix, count: int) -> Floats:
     """Each row's least value, or 0 if it has room for more."""
     least = np.minimum.reduceat(np.append(matrix.data, np.inf), matrix.indptr[:-1]) if matrix.shape[0] else matrix.data
     return np.where(np.diff(matrix.indptr) >= count, least, 0)
+
+
+def patched_embeddings(old: Arrays, earlier: Earlier, encoder: Model, data: Dataset) -> Arrays | None:
+    """The means of an encoder of one layer, again for the touched nodes. None if that takes most of the graph.
+
+    A mean reads the node's neighbours and their degrees, so the links of both make a graph on which it is exact.
+    """
+    is_touched = {name: np.isin(np.arange(len(rows)), earlier.touched(name)) for name, rows in earlier.rows.items()}
+    is_near, _ = _step_out(data, is_touched)
+    is_needed, links = _step_out(data, is_near)
+    if 2 * sum(map(np.count_nonzero, links.values())) > sum(map(len, links.values())):
+        return None
+    means = {name: earlier.carried(old[name], name) for name in earlier.rows}
+    if any(each.any() for each in is_touched.values()):
+        part = among_nodes(data.keeping(links), is_needed)
+        scorer = encoder.reindexed({name: np.flatnonzero(mask) for name, mask in is_needed.items()}).scorer(part)
+        assert isinstance(scorer, InnerProductScorer)
+        for name, mask in is_touched.items():
+            means[name][mask] = scorer.embeddings[name][mask[is_needed[name]]]
+    return means
+
+
+def _step_out(data: Dataset, is_inside: Mapping[str, Mask]) -> tuple[dict[str, Mask], dict[Relation, Mask]]:
+    """The nodes together with their neighbours, and their links."""
+    reached, followed = {name: mask.copy() for name, mask in is_inside.items()}, {}
+    for relation, links in data.links.items():
+        chosen = is_inside[relation.source_type][links.source] | is_inside[relation.target_type][links.target]
+        reached[relation.source_type][links.source[chosen]] = reached[relation.target_type][links.target[chosen]] = True
+        followed[relation] = chosen
+    return reached, followed
 
 
 def patched_linear(old: LinearModel, matrix: sp.csr_matrix, earlier: Earlier, relation: Relation) -> LinearModel | None:

@@ -1,7 +1,5 @@
 """An index that is patched after an update is near the one that is built from nothing."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,11 +79,21 @@ def test_a_linear_model_reads_the_new_links_until_a_target_that_it_lacks_has_man
     assert patched_linear(old, links.tocsr(), earlier, LIKES) is None
 
 
+def test_a_touched_node_gets_the_embedding_that_the_whole_graph_gives_it(local_model, monkeypatch):
+    monkeypatch.setattr(evidence_model, "FEWEST_PATCHED_LINKS", 0)
+    patched = local_model.update(likes([("new", "item6")]))
+    ours, theirs = patched.scorer.index(), patched.with_data(patched.data).scorer.index()
+    assert "drift of embeddings" in ours
+    for name, row in (("user", -1), ("item", 6)):
+        np.testing.assert_allclose(ours["embeddings"][name][row], theirs["embeddings"][name][row], atol=1e-5)
+    np.testing.assert_allclose(ours["embeddings"]["user"], theirs["embeddings"]["user"], atol=0.05)
+
+
 def test_a_patched_run_answers_as_a_rebuilt_one_until_it_is_built_again(local_model, monkeypatch, tmp_path):
     monkeypatch.setattr(evidence_model, "FEWEST_PATCHED_LINKS", 0)
     local_model.update(NEW, GONE).save(tmp_path / "run")
     patched = hv.load_model(tmp_path / "run")
-    built = patched.with_data(replace(patched.data))
+    built = patched.with_data(patched.data)
     ours, theirs = patched.scorer.index(), built.scorer.index()
     assert {key for key in ours if key.startswith("drift of")} >= {
         "drift of attributes",

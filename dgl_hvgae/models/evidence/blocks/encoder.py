@@ -24,7 +24,9 @@ from dgl_hvgae.models.evidence.blocks.base import (
     SpecInputs,
 )
 from dgl_hvgae.models.evidence.blocks.linear import is_local
+from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
+from dgl_hvgae.models.evidence.patches import patched_embeddings
 from dgl_hvgae.scoring.inner_product import InnerProductScorer
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
@@ -83,6 +85,9 @@ class EncoderBlock(Block):
             assert isinstance(scorer, InnerProductScorer)
             return scorer.embeddings
 
+        def patch(old: Arrays, earlier: Earlier) -> Arrays | None:
+            return patched_embeddings(old, earlier, self.encoder, graph.attributes.coded(graph.data))
+
         def fold_in(visitor: Visitor) -> Floats:
             from dgl_hvgae.models.autoencoder.fold_in import SourceEncoder
 
@@ -91,7 +96,7 @@ class EncoderBlock(Block):
             )
             return encoder.mean(graph.attributes.code_of(visitor), visitor.liked)
 
-        embeddings = means() if self.drawn else graph.stored(None, "embeddings", means)
+        embeddings = means() if self.drawn else graph.stored(None, "embeddings", means, patch)
         return EncoderEvidence([embeddings[end] for end in relation.ends()], None if self.drawn else fold_in)
 
     def embed(self, graph: EvidenceGraph) -> dict[str, Embedding] | None:
