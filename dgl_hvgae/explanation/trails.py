@@ -11,7 +11,7 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, RELATION, SIMILAR, TARGET, Path, Step, bundles
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
-from dgl_hvgae.kernels.path_search import Walks, damped, strongest_walks
+from dgl_hvgae.kernels.path_search import Walks, strongest_walks
 from dgl_hvgae.models.step_matrices import StepMatrices
 from dgl_hvgae.scoring.scorer import ScoredPath
 
@@ -41,7 +41,6 @@ class Trails:
     def __init__(self, graph: StepMatrices, relation: Relation, along: Step, visitor: Visitor | None = None) -> None:
         """`along` is the step along `relation` itself. With a `visitor`, every path starts from that."""
         self.graph, self.relation, self.along, self.visitor = graph, relation, along, visitor
-        self._damped: dict[Step, sp.csr_matrix] = {}
         self._bundled: dict[Relation, tuple[Ints, Ints, list[Relation]]] = {}
 
     def walks(self, path: Path, source: Ints, target: Ints, count: int = 1) -> Walks:
@@ -101,6 +100,4 @@ class Trails:
         return sp.csr_matrix((weights, reached, [0, len(reached)]), (1, back.shape[0]), np.float32)
 
     def _matrix(self, step: Step) -> sp.csr_matrix:
-        if step not in self._damped:
-            self._damped[step] = damped(self.graph.matrix(step, self.relation), step.places[0] == step.places[1])
-        return self._damped[step]
+        return self.graph.damped(step, self.relation)

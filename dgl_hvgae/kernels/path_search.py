@@ -5,6 +5,7 @@ which is what the pair would lose without it.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,10 @@ def damped(matrix: sp.csr_matrix, has_loops: bool) -> sp.csr_matrix:
     """Each link's weight over √degree of both ends, so that a walk through a hub counts for little."""
     if has_loops:
         matrix = matrix - sp.diags(matrix.diagonal())
-    rows, columns = (sp.diags(np.maximum(matrix.getnnz(axis=axis), 1) ** -0.5) for axis in (1, 0))
-    return sp.csr_matrix(rows @ matrix @ columns, dtype=np.float32).sorted_indices()
+    rows, columns = (np.maximum(matrix.getnnz(axis=axis), 1).astype(np.float32) ** -0.5 for axis in (1, 0))
+    weights = matrix.data * np.repeat(rows, np.diff(matrix.indptr)) * columns[matrix.indices]
+    scaled = sp.csr_matrix((weights, matrix.indices, matrix.indptr), matrix.shape, np.float32)
+    return scaled if scaled.has_sorted_indices else scaled.sorted_indices()
 
 
 def strongest_walks(
@@ -47,7 +50,7 @@ def strongest_walks(
     """
     nodes, asker = np.unique(source, return_inverse=True)
     sources = steps[0].shape[0 if len(steps) > 1 else 1]
-    stays = [sp.identity(sources, np.float32, "csr") for _ in range(3 - len(steps))]  # a shorter walk waits first
+    stays = [_identity(sources)] * (3 - len(steps))  # a shorter walk waits first
     first, middle, last = *stays, *steps
     first = first[nodes]
     order = np.lexsort((-first.data, np.repeat(np.arange(len(nodes)), np.diff(first.indptr))))
@@ -65,6 +68,11 @@ def strongest_walks(
         strength,
     )
     return Walks(between[:, :, len(stays) :], strength, total)
+
+
+@lru_cache(maxsize=4)
+def _identity(size: int) -> sp.csr_matrix:
+    return sp.identity(size, np.float32, "csr")
 
 
 def _rows(matrix: sp.csr_matrix) -> Rows:

@@ -9,8 +9,10 @@ import scipy.sparse as sp
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.kernels.backend import kernel, run_strided
 from dgl_hvgae.kernels.scratch import zeroed
+from dgl_hvgae.kernels.simd import fetch
 from dgl_hvgae.kernels.top_k import offer, sort_heap
 from dgl_hvgae.kernels.walks import (
+    AHEAD,
     Moves,
     Walked,
     gains_of,
@@ -41,9 +43,7 @@ class Proposals(NamedTuple):
     @classmethod
     def above_the_last(cls, candidates: Ints, scores: Floats, weights: Floats) -> "Proposals":
         """From lists that come best first. What is not on a list is taken to score as its last does."""
-        found = candidates >= 0
-        last = np.where(found, scores, np.float32(1e30)).min(axis=1, keepdims=True)
-        return cls(candidates, (np.where(found, scores, last) - last) * np.maximum(weights, 0))
+        return cls(candidates, _above_the_last(scores) * np.maximum(weights, 0))
 
     @classmethod
     def joined(cls, parts: Sequence["Proposals"], queries: int) -> "Proposals":
@@ -62,10 +62,24 @@ class Queries(NamedTuple):
 
 
 @kernel
+def _above_the_last(scores: Floats) -> Floats:
+    gains = np.zeros(scores.shape, np.float32)
+    for row in range(len(scores)):
+        last = np.float32(np.inf)
+        for at in range(scores.shape[1] - 1, -1, -1):
+            if scores[row, at] > -np.inf:
+                last = min(last, scores[row, at])
+                gains[row, at] = scores[row, at] - last
+    return gains
+
+
+@kernel
 def _add(nodes: Ints, gains: Floats, prior: Floats, slot: Ints, met: Ints, scores: Floats, count: int) -> int:
     """Add `gains` to the `count` candidates that were met so far, and count them again."""
     for at, gain in enumerate(gains):
-        node = nodes[at]
+        node, later = nodes[at], nodes[min(at + 2 * AHEAD, len(gains) - 1)]
+        fetch(slot, later)
+        fetch(prior, later)
         if node < 0:
             continue
         place = slot[node]

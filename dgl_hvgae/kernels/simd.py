@@ -114,10 +114,25 @@ def prefetch(_: Any, values: Any, start: Any, count: Any) -> Any:
     """Ask for values[start : start + count] to be brought into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first, flag, byte = address(context, builder, values, args[0], args[1]), ir.IntType(32), ir.IntType(8)
-        kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), flag, flag, flag])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        first = address(context, builder, values, args[0], args[1])
         with cgutils.for_range_slice(builder, args[2].type(0), args[2], args[2].type(LANES)) as (index, _):
-            builder.call(fetch, [_at(builder, first, index, byte), flag(0), flag(3), flag(1)])  # read, keep, data
+            _emit_prefetch(builder, _at(builder, first, index, ir.IntType(8)))
 
     return types.void(values, types.intp, types.intp), emit
+
+
+@intrinsic
+def fetch(_: Any, values: Any, at: Any) -> Any:
+    """`prefetch` for one element of a contiguous array of any type. `at` may lie past its end."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _emit_prefetch(builder, builder.bitcast(address(context, builder, values, *args), ir.IntType(8).as_pointer()))
+
+    return types.void(values, types.intp), emit
+
+
+def _emit_prefetch(builder: Any, pointer: Any) -> None:
+    flag = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [pointer, flag(0), flag(3), flag(1)])  # read, keep, data

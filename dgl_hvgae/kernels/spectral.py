@@ -8,6 +8,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels.backend import kernel, run_strided
 from dgl_hvgae.kernels.inverted_file import Lists, dot
 from dgl_hvgae.kernels.scratch import zeroed
+from dgl_hvgae.kernels.simd import fetch
 
 SPREAD_LINKS = 16_000  # that a query follows from its targets to their sources; an even sample stands for more
 PULLED_LINKS = 512  # the same for one candidate
@@ -85,6 +86,12 @@ def _measure(
         linked = _links_of(links, row)
         whole, rest = projected[row] * spectrum.responses[0], projected[row] * spectrum.responses[1]
         _spread(spectrum, linked, sums, np.bool_(False))
+        for target in asked[asked_at[row] : asked_at[row + 1]]:
+            fetch(spectrum.sources, spectrum.indptr[target])
+            fetch(spectrum.target_scales, 3 * np.int64(target))
+            fetch(lists.scales, lists.places[target])
+            for column in range(0, len(whole), 64):
+                fetch(lists.codes, np.int64(lists.places[target]) * len(whole) + column)
         for pair in range(asked_at[row], asked_at[row + 1]):
             target, step = asked[pair], np.float32(0)
             start, stop, place = spectrum.indptr[target], spectrum.indptr[target + 1], lists.places[target]
@@ -104,4 +111,36 @@ def measure(
     out, asked = np.empty((len(asked), 3), np.float32), asked.astype(np.int32, copy=False)
     with zeroed(len(spectrum.source_scales)) as scratch:
         run_strided(_measure, spectrum, lists, projected, links, asked_at, asked, out, scratch, rows=len(projected))
+    return out
+
+
+@kernel(fastmath=True, inline="always")
+def _asinh(value: np.float32) -> np.float32:
+    """Several times quicker than the C library's."""
+    return np.copysign(np.log(abs(value) + np.sqrt(value * value + np.float32(1))), value)
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _features(
+    scores: Floats, at: Ints, best: Floats, dots: Floats, scales: Floats, out: Floats, first: int, stride: int
+) -> None:
+    parts = scores.shape[1]
+    for row in range(first, len(best), stride):
+        top, last = best[row, 0], max(dots[row, -1], np.float32(0))
+        log_top = np.log(top)
+        for pair in range(at[row], at[row + 1]):
+            out[pair, 0], out[pair, -1] = min(max((scores[pair, 0] - last) / top, 0), 2), log_top
+            for part in range(parts):
+                out[pair, 1 + part] = _asinh(scores[pair, part] * scales[0] / top)
+                out[pair, 1 + parts + part] = _asinh(scores[pair, part] * scales[1])
+
+
+def spectral_features(
+    scores: Floats, asked_at: Ints, best: Floats, dots: Floats, stretch: float, faintest: float
+) -> Floats:
+    """The columns of `SpectralBlock`, from the `measure` of each pair and the `dots` of each query's proposals."""
+    out = np.empty((len(scores), 2 * scores.shape[1] + 2), np.float32)
+    run_strided(
+        _features, scores, asked_at, best, dots, np.array([stretch, 1 / faintest], np.float32), out, rows=len(best)
+    )
     return out

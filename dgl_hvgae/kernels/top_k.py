@@ -62,3 +62,30 @@ def best_in_rows(rows: Floats, k: int) -> tuple[Ints, Floats]:
     best, scores = np.full((len(rows), k), -1, np.int32), np.full((len(rows), k), -np.inf, np.float32)
     _select(np.ascontiguousarray(rows, np.float32), best, scores)
     return best, scores
+
+
+@kernel
+def sort_in_stages(best: Ints, scores: Floats, stages: Ints) -> None:
+    """In place, for each (depth, pool) of `stages`: fill the places down to `depth` from among the first `pool`."""
+    for row in range(len(best)):
+        done = 0
+        for stage in range(len(stages)):
+            listed, values = best[row, done : stages[stage, 1]], scores[row, done : stages[stage, 1]]
+            size, done = min(stages[stage, 0] - done, len(listed)), stages[stage, 0]
+            chosen, heap = np.full(size, -1, np.int32), np.full(size, -np.inf, np.float32)
+            left = 0  # what loses its place moves to the front, and from there behind the chosen
+            for at in range(len(listed)):
+                index, score = listed[at], values[at]
+                if _ranks_below(heap[0], chosen[0], score, index):
+                    worst, lowest = chosen[0], heap[0]
+                    _replace_worst(chosen, heap, size, index, score)
+                    index, score = worst, lowest
+                if score > -np.inf:
+                    listed[left], values[left] = index, score
+                    left += 1
+            sort_heap(chosen, heap)
+            for at in range(len(listed) - size - 1, -1, -1):
+                listed[size + at] = listed[at] if at < left else -1
+                values[size + at] = values[at] if at < left else -np.inf
+            for at in range(size):
+                listed[at], values[at] = chosen[at], heap[at]

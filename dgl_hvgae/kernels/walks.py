@@ -20,27 +20,34 @@ import scipy.sparse as sp
 from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.kernels.backend import kernel, run_strided
 from dgl_hvgae.kernels.scratch import zeroed
+from dgl_hvgae.kernels.simd import fetch
 from dgl_hvgae.kernels.top_k import offer
 
 MEASURES = 4
 STEP_BUDGET = 100_000  # links followed in one step
 PULLED_LINKS = 64  # of one candidate; an even sample stands for more
+AHEAD = 8  # how many rows before its use a row is asked for
 TINY = np.float32(1e-30)
 
 
 class Steps(NamedTuple):
     """The CSR matrices of several steps, end to end."""
 
-    bounds: Ints  # (steps + 1, 3): where each starts in `indptr`, in `indices` and in `damping`
+    bounds: Ints  # (steps + 1, 4): where each starts in `indptr`, in `indices`, in `damping` and in `weights`
     indptr: Ints
     indices: Ints
-    weights: Floats
+    weights: Floats  # a step whose weights are all 1 has just one
     damping: Floats  # 1 / √degree of each column
 
     def matrix(self, step: int) -> sp.csr_matrix:
         """One step's matrix, which shares these arrays."""
-        rows, links, columns = map(slice, *self.bounds[step : step + 2].tolist())
-        arrays = self.weights[links], self.indices[links].view(np.int32), self.indptr[rows]
+        rows, links, columns, weights = map(slice, *self.bounds[step : step + 2].tolist())
+        data, count = self.weights[weights], links.stop - links.start
+        arrays = (
+            data if len(data) == count else np.broadcast_to(data, count),
+            self.indices[links].view(np.int32),
+            self.indptr[rows],
+        )
         matrix = sp.csr_matrix((rows.stop - rows.start - 1, columns.stop - columns.start), dtype=np.float32)
         matrix.data, matrix.indices, matrix.indptr = arrays  # the constructor would copy views of larger arrays
         return matrix
@@ -83,13 +90,16 @@ class Trace(NamedTuple):
 
 
 def pack_steps(matrices: Sequence[sp.csr_matrix]) -> Steps:
-    sizes = [(0, 0, 0), *((matrix.shape[0] + 1, matrix.nnz, matrix.shape[1]) for matrix in matrices)]
+    weights = [matrix.data[:1] if (matrix.data == 1).all() else matrix.data for matrix in matrices]
+    sizes = [(0, 0, 0, 0)]
+    for matrix, data in zip(matrices, weights, strict=True):
+        sizes.append((matrix.shape[0] + 1, matrix.nnz, matrix.shape[1], len(data)))
     degrees = np.concatenate([np.bincount(matrix.indices, minlength=matrix.shape[1]) for matrix in matrices])
     return Steps(
         np.cumsum(sizes, axis=0, dtype=np.int64),
         np.concatenate([matrix.indptr for matrix in matrices], dtype=np.int32),
         np.concatenate([matrix.indices for matrix in matrices], dtype=np.int32).view(np.uint32),
-        np.concatenate([matrix.data for matrix in matrices], dtype=np.float32),
+        np.concatenate(weights, dtype=np.float32),
         np.maximum(degrees, 1).astype(np.float32) ** np.float32(-0.5),
     )
 
@@ -97,8 +107,8 @@ def pack_steps(matrices: Sequence[sp.csr_matrix]) -> Steps:
 def opened_by(moves: Moves, rows: Sequence[tuple[Ints, Floats]]) -> Moves:
     """The moves of the source -1, whose indices and weights in each step are given."""
     counts = np.array([len(indices) for indices, _ in rows], np.int32)
-    bounds, indptr = np.zeros((len(rows) + 1, 3), np.int64), np.zeros(2 * len(rows), np.int32)
-    bounds[:, 0], bounds[1:, 1], indptr[1::2] = np.arange(0, len(indptr) + 1, 2), counts.cumsum(), counts
+    bounds, indptr = np.zeros((len(rows) + 1, 4), np.int64), np.zeros(2 * len(rows), np.int32)
+    bounds[:, 0], bounds[1:, 1::2], indptr[1::2] = np.arange(0, len(indptr) + 1, 2), counts.cumsum()[:, None], counts
     indices = np.concatenate([indices for indices, _ in rows], dtype=np.int32).view(np.uint32)
     opening = Steps(
         bounds, indptr, indices, np.concatenate([each for _, each in rows], dtype=np.float32), moves.steps.damping
@@ -121,6 +131,14 @@ def moves_along(
     pulled = np.array([-1] * len(paths) if pulled_by is None else pulled_by, np.int64)
     widest = int(np.diff(steps.bounds[:, ::2], axis=0).max())
     return Moves(steps, steps, padded, np.array(comes_home, bool), pulled, budget, widest)
+
+
+@kernel
+def _arrays_of(steps: Steps, step: int) -> tuple[Ints, Ints, Floats, np.uint64]:
+    """A step's `indptr`, `indices` and `weights`, and 0 or 1: what a link's number is multiplied by in `weights`."""
+    first_row, first_link, _, first_weight = steps.bounds[step]
+    spacing = np.uint64(steps.bounds[step + 1, 3] - first_weight > 1)
+    return steps.indptr[first_row:], steps.indices[first_link:], steps.weights[first_weight:], spacing
 
 
 @kernel
@@ -148,7 +166,7 @@ def _drop_unlikely(spans: Ints, sent: Floats, budget: int) -> None:
         if levels[at] == cut and degree <= left:
             left -= degree
         elif levels[at] >= cut:
-            spans[at, 1] = spans[at, 0]
+            spans[at, 0] = spans[at, 1] = 0
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -189,12 +207,13 @@ def walk(moves: Moves, path: int, source: int, known: Ints, sums: Floats, trace:
         step, is_last = moves.paths[path, depth], moves.paths[path, depth + 1] < 0
         if step < 0:
             break
-        steps = moves.steps if depth else moves.opening
-        first_row, first_link, _ = steps.bounds[step]
-        indices, weights = steps.indices[first_link:], steps.weights[first_link:]
+        indptr, indices, weights, spacing = _arrays_of(moves.steps if depth else moves.opening, step)
         damping = moves.steps.damping[moves.steps.bounds[step, 2] :]
-        spans, count = _leave(steps.indptr[first_row:], trace, depth, is_last, moves.budget), np.uint64(0)
+        spans, count = _leave(indptr, trace, depth, is_last, moves.budget), np.uint64(0)
         for at in range(len(spans)):
+            later = np.uint64(spans[min(at + AHEAD, len(spans) - 1), 0])
+            fetch(indices, later)
+            fetch(weights, later * spacing)
             chance, damped, sharp, paths = sent[at, 0], sent[at, 1], sent[at, 2], sent[at, 3]
             for link in range(np.uint64(spans[at, 0]), np.uint64(spans[at, 1])):
                 node = indices[link]
@@ -203,7 +222,7 @@ def walk(moves: Moves, path: int, source: int, known: Ints, sums: Floats, trace:
                 sums[node, 0] += chance
                 sums[node, 1] += damped
                 sums[node, 2] += sharp
-                sums[node, 3] += paths * weights[link]
+                sums[node, 3] += paths * weights[link * spacing]
         if is_last:
             for linked in known:
                 sums[linked, 0] = -sums[linked, 0]
@@ -254,9 +273,10 @@ def _pull(steps: Steps, last: int, back: int, trace: Trace, asked: Ints, sums: F
     senders, sent = trace.senders[: trace.counts[1]], trace.sent
     for at, node in enumerate(senders):
         sums[node, 0], sums[node, 1], sums[node, 2], sums[node, 3] = sent[at, 0], sent[at, 1], sent[at, 2], sent[at, 3]
-    first_row, first_link, _ = steps.bounds[back]
-    indptr, indices, weights = steps.indptr[first_row:], steps.indices[first_link:], steps.weights[first_link:]
+    indptr, indices, weights, spacing = _arrays_of(steps, back)
     damping = steps.damping[steps.bounds[last, 2] :]
+    for candidate in asked:
+        fetch(indices, indptr[candidate])
     for at, candidate in enumerate(asked):
         first, degree = indptr[candidate], indptr[candidate + 1] - indptr[candidate]
         stride = 1 + (degree - 1) // PULLED_LINKS if degree else 1
@@ -264,7 +284,7 @@ def _pull(steps: Steps, last: int, back: int, trace: Trace, asked: Ints, sums: F
         for link in range(np.uint64(first), np.uint64(first + degree), np.uint64(stride)):
             node = indices[link]
             chance, damped, sharp = chance + sums[node, 0], damped + sums[node, 1], sharp + sums[node, 2]
-            paths += sums[node, 3] * weights[link]
+            paths += sums[node, 3] * weights[link * spacing]
         out[at, 0], out[at, 1] = chance * stride, damped * stride * damping[candidate]
         out[at, 2], out[at, 3] = np.sqrt(np.sqrt(sharp * stride)), paths * stride
     for node in senders:
@@ -331,6 +351,35 @@ def walk_to(moves: Moves, sources: Ints, known: sp.csr_matrix, asked_at: Ints, a
     with zeroed(scratch_size(moves)) as scratch:
         arguments = moves, sources, known.indptr, known.indices, asked_at, asked, out, scratch
         run_strided(_walk_to, *arguments, rows=len(sources))
+    return out
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _walk_features(walked: Walked, at: Ints, faintest: np.float32, out: Floats, first: int, stride: int) -> None:
+    paths, one = walked.best.shape[1], np.float32(1)
+    width = paths * MEASURES
+    values, pulled = walked.values.reshape(-1, width), walked.pulled.reshape(-1, width)
+    scales, reach = np.empty(width, np.float32), np.empty(2 * paths, np.float32)
+    for row in range(first, len(walked.best), stride):
+        for path in range(paths):
+            reach[path] = np.log1p(walked.best[row, path, 2] / faintest)
+            reach[paths + path] = np.log1p(walked.total[row, path] / faintest)
+            for each in range(MEASURES):
+                scales[path * MEASURES + each] = one / (walked.best[row, path, each] + TINY)
+        for pair in range(at[row], at[row + 1]):
+            for column in range(width):
+                out[pair, column] = np.sqrt(min(values[pair, column] * scales[column], np.float32(4)))
+            for column in range(width):
+                value = pulled[pair, column]
+                out[pair, width + column] = np.log(one + min(value, np.float32(1e24)) / faintest) if value else value
+            for column in range(len(reach)):
+                out[pair, 2 * width + column] = reach[column]
+
+
+def walk_features(walked: Walked, asked_at: Ints, faintest: float) -> Floats:
+    """For each pair: √(value / best), then log(1 + x / `faintest`) of the pulled values, the best and the total."""
+    out = np.empty((len(walked.values), 2 * walked.total.shape[1] * (MEASURES + 1)), np.float32)
+    run_strided(_walk_features, walked, asked_at, np.float32(faintest), out, rows=len(walked.total))
     return out
 
 

@@ -11,6 +11,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, NEGATIVE, SIMILAR, Step, bundles
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.path_search import damped
 from dgl_hvgae.kernels.walks import nearest
 
 SIMILAR_NODES = 100
@@ -27,6 +28,7 @@ class StepMatrices:
     def __init__(self, data: Dataset, words: Callable[[], Mapping[str, Words]] = dict) -> None:
         self.data, self._words = data, words
         self._matrices: dict[Step, sp.csr_matrix] = {}
+        self._damped: dict[Step, sp.csr_matrix] = {}
 
     @cached_property
     def words(self) -> Mapping[str, Words]:
@@ -42,6 +44,13 @@ class StepMatrices:
         if step not in self._matrices:
             self._matrices[step] = self.matrix(step.back(), target).T.tocsr() if step.reverse else self._forward(step)
         return self._matrices[step]
+
+    def damped(self, step: Step, target: Relation) -> sp.csr_matrix:
+        """`matrix` as the search for reasons reads it."""
+        key = step.resolved(target)
+        if key not in self._damped:
+            self._damped[key] = damped(self.matrix(step, target), step.places[0] == step.places[1])
+        return self._damped[key]
 
     def _forward(self, step: Step) -> sp.csr_matrix:
         data, relation = self.data, step.relation

@@ -104,7 +104,7 @@ class PairEvidence:
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         """(pairs, columns)."""
-        return torch.cat([part.features(pairs) for part in self.parts.values()], dim=1)
+        return torch.from_numpy(np.concatenate([part.features(pairs).numpy() for part in self.parts.values()], axis=1))
 
     def retrieve(self, queries: QueryBatch, weights: Floats) -> Floats:
         """(queries, candidates): the sum of the retrieving columns under `weights`, which has one for every column."""

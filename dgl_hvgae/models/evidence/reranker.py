@@ -1,21 +1,22 @@
 """What is learned for one target relation, or for a bundle of them."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import nn
 
 from dgl_hvgae.errors import StorageError
+from dgl_hvgae.evidence_decoder import EvidenceDecoder
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.perceptrons import Perceptrons, mean_logits
 from dgl_hvgae.models.evidence.blocks.base import Block
 from dgl_hvgae.models.evidence.features import FeatureSpec
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
-from dgl_hvgae.nn.evidence import EvidenceDecoder
 from dgl_hvgae.storage.codec import State
 
-ROWS_AT_ONCE = 4096  # their activations stay in the processor's cache
 BY_COLUMN = ("retriever", "decoder.centre", "decoder.lowest", "decoder.highest", "decoder.whitener")
 
 
@@ -52,21 +53,34 @@ class Reranker(nn.Module):
         self.register_buffer("retriever", torch.zeros(spec.masked_width))
         self.register_buffer("blend", torch.eye(2 + 2 * (len(spec.columns) - spec.masked_width))[0].clone())
 
-    @torch.no_grad()
     def forward(self, features: torch.Tensor, member: int | None = None) -> torch.Tensor:
         """From (n, columns) to (n,). `member` picks one of the decoder's perceptrons in place of their mean."""
-        return self.blend_terms(features, member) @ self.blend
+        return torch.from_numpy(np.einsum("ij,j->i", self.blend_terms(features.numpy(), member), self.blend.numpy()))
 
-    @torch.no_grad()
-    def blend_terms(self, features: torch.Tensor, member: int | None = None) -> torch.Tensor:
-        masked, others = features.tensor_split([self.spec.masked_width], dim=1)
+    def blend_terms(self, features: Floats, member: int | None = None) -> Floats:
+        width = self.spec.masked_width
         if self.decoder is None:
-            evidence = masked @ self.retriever[:, None] + self.intercept
+            evidence = np.einsum("ij,j->i", features[:, :width], self.retriever.numpy()) + self.intercept.numpy()
         else:
-            logits = torch.cat([self.decoder(part) for part in masked.split(ROWS_AT_ONCE)])
-            evidence = (logits.mean(1) if member is None else logits[:, member])[:, None]
-        thin = torch.sigmoid(-evidence)
-        return torch.cat([evidence, others, others * thin, thin], dim=1)
+            network = self._perceptrons
+            if member is not None:
+                weights, biases = (tuple(layer[member : member + 1] for layer in part) for part in network[-2:])
+                network = network._replace(weights=weights, biases=biases)
+            evidence = mean_logits(network, features)
+        evidence, others = evidence[:, None], features[:, width:]
+        thin = 0.5 - 0.5 * np.tanh(0.5 * evidence)
+        return np.concatenate([evidence, others, others * thin, thin], axis=1)
+
+    @cached_property
+    def _perceptrons(self) -> Perceptrons:
+        """The decoder as it is when it is first asked for a score, which is after its training."""
+        decoder = self.decoder
+        assert decoder is not None
+        first = (decoder.first.weight @ decoder.whitener.T).unflatten(0, (decoder.members, -1))
+        weights = first, *(weight.mT for weight in decoder.weights)
+        biases = decoder.first.bias.unflatten(0, (decoder.members, -1)), *(bias[:, 0] for bias in decoder.biases)
+        layers = (tuple(layer.detach().numpy().copy() for layer in part) for part in (weights, biases))
+        return Perceptrons(decoder.lowest.numpy(), decoder.highest.numpy(), decoder.centre.numpy(), *layers)
 
     def retrieval_weights(self) -> Floats:
         """A weight for every column. A blended column gets the one that it has where the evidence is even."""

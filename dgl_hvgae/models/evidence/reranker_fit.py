@@ -254,7 +254,8 @@ class RerankerTrainer:
 
 def _fit_blend(reranker: Reranker, validation: ListwiseBatch, base_rate: float) -> None:
     if reranker.spec.masked_width < len(reranker.spec.columns) and validation.link_lists():
-        terms = reranker.blend_terms(validation.features.flatten(0, 1)).unflatten(0, validation.weights.shape)
+        terms = torch.from_numpy(reranker.blend_terms(validation.features.flatten(0, 1).numpy()))
+        terms = terms.unflatten(0, validation.weights.shape)
         reranker.blend = _fit_linear(terms, partial(validation.loss, base_rate=base_rate), reranker.blend, 5.0)[0]
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.top_k import sort_in_stages
 
 FIRST_DEPTH, DEPTH_GROWTH = 20, 2.5
 POOL_PER_PLACE, POOL_MARGIN = 3, 40
@@ -29,10 +30,9 @@ def pool_size(k: int, breadth: float = 1) -> int:
 
 def staged_order(best: Ints, scores: Floats, k: int, breadth: float = 1) -> tuple[Ints, Floats]:
     """The first `k` of shortlists (Q, pool) that come in the retriever's order, padded with -1 and -inf."""
-    padding = ((0, 0), (0, max(k - best.shape[1], 0)))
-    best, scores, done = np.pad(best, padding, constant_values=-1), np.pad(scores, padding, constant_values=-np.inf), 0
-    for depth, pool in stages(k, breadth):
-        order = done + np.lexsort((best[:, done:pool], -scores[:, done:pool]))
-        best[:, done:pool], scores[:, done:pool] = (np.take_along_axis(values, order, 1) for values in (best, scores))
-        done = depth
+    if best.shape[1] < k:
+        padding = ((0, 0), (0, k - best.shape[1]))
+        best, scores = np.pad(best, padding, constant_values=-1), np.pad(scores, padding, constant_values=-np.inf)
+    best, scores = np.array(best, np.int32, order="C"), np.array(scores, np.float32, order="C")
+    sort_in_stages(best, scores, np.array(list(stages(k, breadth))))
     return best[:, :k], scores[:, :k]

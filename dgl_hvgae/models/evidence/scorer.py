@@ -146,10 +146,11 @@ class EvidenceScorer(Scorer):
         return retriever
 
     def _rerank(self, evidence: PairEvidence, pairs: PairBatch) -> Floats:
-        scores = self.rerankers[evidence.relation](evidence.features(pairs), self.member).numpy()
+        scores = self.rerankers[evidence.relation].forward(evidence.features(pairs), self.member).numpy()
         source, cold_start = pairs.source, evidence.cold_start
         is_cold = cold_start.applies(source, pairs.target)
-        scores[is_cold] = cold_start.pairs(source[is_cold], pairs.target[is_cold])
+        if is_cold.any():
+            scores[is_cold] = cold_start.pairs(source[is_cold], pairs.target[is_cold])
         return finite(evidence.relation, scores)
 
 

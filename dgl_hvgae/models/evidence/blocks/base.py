@@ -100,7 +100,7 @@ class PairBatch(NamedTuple):
     @property
     def starts(self) -> Ints:
         """(Q + 1,) where each query's pairs begin."""
-        return np.searchsorted(self.row, np.arange(len(self.queries.nodes) + 1))
+        return self.row.searchsorted(np.arange(len(self.queries.nodes) + 1))
 
 
 class Evidence(ABC):
@@ -151,8 +151,8 @@ class NodeEvidence(Evidence):
         return self.visitor_row and NodeEvidence(self.visitor_row(visitor), self.ends[1], self.constants)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
-        constants = np.broadcast_to(self.constants, (len(pairs.row), len(self.constants)))
-        return torch.from_numpy(np.hstack([self.ends[0][pairs.source], self.ends[1][pairs.target], constants]))
+        ends = self.ends[0].take(pairs.source, axis=0), self.ends[1].take(pairs.target, axis=0)
+        return torch.from_numpy(np.concatenate([*ends, self.constants[None].repeat(len(pairs.row), axis=0)], axis=1))
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
         scores += self.candidate_scores(weights, queries.reverse)

@@ -24,7 +24,6 @@ from dgl_hvgae.models.evidence.blocks.base import (
 from dgl_hvgae.models.evidence.blocks.rules import RuleBlock
 from dgl_hvgae.models.evidence.blocks.shortlists import ShortlistEvidence, batches
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.evidence.propagation.network import PropagationNetwork
 from dgl_hvgae.models.evidence.propagation.paths import edge_strengths, strongest_routes
 from dgl_hvgae.models.evidence.propagation.plan import Plan
 from dgl_hvgae.models.evidence.propagation.subgraphs import Neighbourhoods, Shape, Subgraphs
@@ -82,6 +81,8 @@ class PropagationBlock(Block):
 
     @classmethod
     def from_state(cls, state: State) -> "PropagationBlock":
+        from dgl_hvgae.models.evidence.propagation.network import PropagationNetwork
+
         shape, weights = Shape(**state.settings["shape"]), state.part("networks", {}).arrays
         with torch.random.fork_rng([]):  # the discarded initial weights must not move the caller's random stream
             kinds, count = len(weights["0.asked"]), state.settings["networks"]

@@ -11,7 +11,7 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.inverted_file import Lists, search
 from dgl_hvgae.kernels.shortlists import Proposals, rows_of
-from dgl_hvgae.kernels.spectral import QueryLinks, Spectrum, measure, project
+from dgl_hvgae.kernels.spectral import QueryLinks, Spectrum, measure, project, spectral_features
 from dgl_hvgae.models.evidence.blocks.base import (
     PROPOSED,
     Block,
@@ -92,12 +92,9 @@ class SpectralEvidence(Evidence):
     def features(self, pairs: PairBatch) -> torch.Tensor:
         projected, (_, dots), best = self._searched(pairs.queries)
         links = self._links(pairs.queries)
-        scores = measure(self.spectrum, self.lists, projected, links, pairs.starts, pairs.candidate)
-        values, top = np.empty((len(scores), 2 * len(PARTS) + 2), np.float32), best[pairs.row]
-        relative, last = scores / top, dots[:, -1].clip(min=0) / best[:, 0]
-        values[:, 0], values[:, -1:] = (relative[:, 0] - last[pairs.row]).clip(0, 2), np.log(top)
-        values[:, 1:-1] = _asinh(np.hstack([STRETCH * relative, scores / np.float32(FAINTEST)]))
-        return torch.from_numpy(values)
+        starts = pairs.starts
+        scores = measure(self.spectrum, self.lists, projected, links, starts, pairs.candidate)
+        return torch.from_numpy(spectral_features(scores, starts, best, dots, STRETCH, FAINTEST))
 
     def propose(self, queries: QueryBatch, weights: Floats) -> Proposals | None:
         if queries.reverse:
@@ -126,8 +123,3 @@ class SpectralEvidence(Evidence):
 
 def _unpacked(arrays: Arrays) -> tuple[Spectrum, Lists]:
     return Spectrum(*(arrays[name] for name in Spectrum._fields)), Lists(*(arrays[name] for name in Lists._fields))
-
-
-def _asinh(values: Floats) -> Floats:
-    """Several times quicker than NumPy's and torch's, which are not vectorised."""
-    return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)

@@ -27,7 +27,6 @@ from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.walks import (
     MEASURES,
     STEP_BUDGET,
-    TINY,
     Moves,
     Steps,
     Walked,
@@ -37,6 +36,7 @@ from dgl_hvgae.kernels.walks import (
     neighbours,
     opened_by,
     pack_steps,
+    walk_features,
     walk_to,
 )
 from dgl_hvgae.models.evidence.blocks.base import (
@@ -116,7 +116,7 @@ class WalkEvidence(Evidence):
     def __init__(self, graph: EvidenceGraph, relation: Relation, paths: list[Path], budget: int | None = None) -> None:
         self.graph, self.relation, self.paths, self.budget = graph, relation, paths, budget
         self.steps = list(dict.fromkeys(each for path in paths for step in path for each in (step, step.back())))
-        self.packed = Steps(**graph.stored(relation, "walks", self._pack, self._patch))
+        self.packed = Steps(**graph.stored(relation, "steps", self._pack, self._patch))
         for number, step in enumerate(self.steps):
             graph.steps.provide(step, relation, self.packed.matrix(number))
         self._moves = [self._moves_along(paths), self._moves_along(list(map(backwards, paths)))]
@@ -140,11 +140,7 @@ class WalkEvidence(Evidence):
         return walk_to(*self.starting(pairs.queries), pairs.queries.known, pairs.starts, pairs.candidate)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
-        walked = self.walk(pairs)
-        values, best, _, pulled = (torch.from_numpy(measures).flatten(1) for measures in walked)
-        reach = torch.from_numpy(np.hstack([walked.best[:, :, 2], walked.total])).div_(FAINTEST_WALK).log1p_()
-        relative = (values / (best + float(TINY))[pairs.row]).sqrt_().clamp_(max=2)
-        return torch.cat([relative, (pulled / FAINTEST_WALK).clamp_(max=1e30).log1p_(), reach[pairs.row]], dim=1)
+        return torch.from_numpy(walk_features(self.walk(pairs), pairs.starts, FAINTEST_WALK))
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
         add_walks(*self.starting(queries), queries.known, weights.reshape(-1, MEASURES), scores.numpy())
