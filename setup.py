@@ -7,5 +7,8 @@ RENAMED = {"hvgae_cli": "cli", "hvgae_datasets": "datasets"}
 setup(
     packages=[*find_packages(include=["dgl_hvgae", "dgl_hvgae.*"]), *RENAMED],
     package_dir={"dgl_hvgae": "dgl_hvgae", **RENAMED},
-    package_data={"dgl_hvgae": ["py.typed", "**/*.jinja"], "hvgae_datasets": ["**/*.json", "**/*.csv", "**/*.yaml"]},
+    package_data={
+        "dgl_hvgae": ["py.typed", "**/*.jinja", "web/*.css", "web/*.html", "web/*.js"],
+        "hvgae_datasets": ["**/*.json", "**/*.csv", "**/*.yaml"],
+    },
 )
