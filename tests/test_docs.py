@@ -12,6 +12,7 @@ from tests.tables import REAL_DATA, read_result
 ROOT = Path(__file__).parent.parent
 # Pages whose `sh` and `python` blocks need nothing but the package.
 RUNNABLE = (
+    "applications.md",
     "architecture.md",
     "commands.md",
     "python.md",

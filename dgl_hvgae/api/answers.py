@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dgl_hvgae.api.known_pairs import FOLDS, UNKNOWN, KnownPairs
 from dgl_hvgae.api.scored_graph import ScoredGraph
@@ -222,10 +223,16 @@ def pair_table(
     nodes_by_end: list[Nodes], pairs: tuple[Ints, Ints], ranks: Ints, scores: Floats, figures: dict[str, Floats]
 ) -> pa.Table:
     """The pairs under their ids, with their ranks, scores and other `figures`, and then any display names."""
-    ends = list(zip(("source", "target"), nodes_by_end, pairs, strict=True))
-    ids = {end: nodes.ids.take(rows) for end, nodes, rows in ends}
-    names = {f"{end}_name": nodes.names.take(rows) for end, nodes, rows in ends if nodes.names is not None}
-    return pa.table({**ids, "rank": ranks, "score": scores, **figures, **names})
+    ends = list(zip(("source", "target"), nodes_by_end, map(pa.array, pairs), strict=True))
+    ids = {end: _take(nodes.ids, rows) for end, nodes, rows in ends}
+    names = {f"{end}_name": _take(nodes.names, rows) for end, nodes, rows in ends if nodes.names is not None}
+    numbers = {name: pa.array(values) for name, values in {"rank": ranks, "score": scores, **figures}.items()}
+    return pa.Table.from_arrays([*ids.values(), *numbers.values(), *names.values()], [*ids, *numbers, *names])
+
+
+def _take(texts: pa.Array, rows: pa.Array) -> pa.Array:
+    """`texts.take(rows)`, which for one list spends most of its time on choosing this function."""
+    return pc.call_function("array_take", [texts, rows])
 
 
 def with_ranks(table: pa.Table, ranks: Ints) -> pa.Table:

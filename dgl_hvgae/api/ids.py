@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.id_index import id_index
 from dgl_hvgae.graph.ids import as_ids
 from dgl_hvgae.graph.lookalikes import near_miss, only_rows, rows_as_seen
 from dgl_hvgae.graph.nodes import Nodes
@@ -28,6 +29,9 @@ NEW_NODES = "For nodes that are new since training, use --data."
 
 def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:
     """The row of each id. `ids` is anything that `as_ids` takes."""
+    only = ids[0] if isinstance(ids, list | tuple) and len(ids) == 1 else ids
+    if type(only) in (str, int) and (row := id_index(data.nodes[node_type]).quick_row(str(only))) is not None:
+        return np.array([row], np.int32)
     wanted = as_ids(ids)
     if wanted.null_count:
         raise InputError(f"{wanted.null_count:,} of the {node_type} ids are missing (None or NaN). Leave them out.")

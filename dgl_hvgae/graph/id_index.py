@@ -33,10 +33,6 @@ class IdIndex:
             self._scans += 1
             return self._scan(wanted)
         (hashes, order), texts = self._hashed, wanted.to_pylist()
-        if len(texts) == 1:  # the commonest question, which needs no arrays
-            row = order[hashes[:-1].searchsorted(hash(texts[0]))]
-            if self.ids[row].as_py() == texts[0]:
-                return np.array([row])
         keys = _hashes(texts)
         at = hashes[:-1].searchsorted(keys)
         rows = order[at]
@@ -45,6 +41,14 @@ class IdIndex:
             return rows
         shares_a_hash = ~is_same & (hashes[at] == keys)
         return self._scan(wanted) if shares_a_hash.any() else np.where(is_same, rows, -1)
+
+    def quick_row(self, text: str) -> int | None:
+        """The row of one id with no array in between, or None where it takes `rows` to tell."""
+        if self._scans < SCANS:
+            return None
+        hashes, order = self._hashed
+        row = order.item(min(hashes.searchsorted(hash(text)), len(order) - 1))
+        return row if self.ids[row].as_py() == text else None
 
     def _scan(self, wanted: pa.Array | pa.ChunkedArray) -> Ints:
         matches = np.flatnonzero(pc.is_in(self.ids, value_set=wanted).to_numpy(zero_copy_only=False))
