@@ -15,6 +15,8 @@ from dgl_hvgae.scoring.scorer import Scorer, finite
 HEAD = 100  # `Scorer.rows` gives true scores at least this far down; below, they cost a call to `pairs`
 HEAD_STRATA, TAIL_STRATA = 6, 24
 TAIL_SOURCES = 64
+# Among very many candidates, one high score in a wide stratum would outweigh all the links, so each has more draws.
+CANDIDATES_PER_DRAW, MOST_DRAWS = 5000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,7 @@ def stratified_sample(
     tail_count = min(TAIL_SOURCES, max(held.most_sources(relation) // 4, 1))
     stands_for = _by_degree(queries.exclude.getnnz(axis=1), source_weight, tail_count, rng)
     tails: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int),) * 3]
+    draws = min(max(queries.exclude.shape[1] // CANDIDATES_PER_DRAW, 1), MOST_DRAWS)
 
     def visit(block: slice, rows: Floats) -> None:
         best[block], head[block] = best_in_rows(rows, HEAD)
@@ -77,8 +80,8 @@ def stratified_sample(
             row = rows[query - block.start].copy()
             row[best[query][best[query] >= 0]] = -np.inf
             below = np.argsort(-row)[: np.count_nonzero(row > -np.inf)]
-            places, widths = _strata(HEAD, HEAD + len(below), TAIL_STRATA, 1, rng)
-            tails.append((np.full(len(widths), query), below[places[0] - HEAD], widths))
+            places, widths = _strata(HEAD, HEAD + len(below), TAIL_STRATA, draws, rng)
+            tails.append((np.full(places.size, query), below[places.ravel() - HEAD], np.tile(widths / draws, draws)))
 
     ranks = rank_answers(scorer, queries, visit)
     places, widths = _strata(CONTEXT_K, HEAD, HEAD_STRATA, len(nodes), rng)

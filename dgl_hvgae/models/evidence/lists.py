@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 
 from dgl_hvgae.graph.arrays import Floats, Ints, find_sorted, key_pairs, pair_keys
-from dgl_hvgae.models.evidence.blocks.base import PairBatch
+from dgl_hvgae.models.evidence.blocks.base import PairBatch, QueryBatch
 from dgl_hvgae.models.evidence.features import PairEvidence
 from dgl_hvgae.models.evidence.retrievers import retriever_for
 from dgl_hvgae.nn.evidence import listwise_loss
@@ -23,6 +23,7 @@ BANDS = np.round(
     np.append(np.arange(NEAR) + (200 - NEAR) * (np.arange(NEAR) / NEAR) ** 4, np.geomspace(200, 1600, FAR + 1))
 ).astype(int)
 RETRIEVED = int(BANDS[-1])
+CANDIDATES_PER_DRAW, DRAWS = 300, (32, 1000)  # under local retrieval, the fewest and the most that are screened
 IDLE_SHARE = 0.2  # lists of sources with no hidden link, which teach how scores compare across sources
 
 
@@ -103,19 +104,28 @@ def draw_lists(
         has_links[nodes], *(len(group) / max(size, 1) for group, size in zip(groups, sizes, strict=True))
     )
     parts, retriever = [], retriever_for(evidence, retrieval_weights, reverse)
-    for block in blocks(len(nodes), max(retriever.cells, EASY * RETRIEVED)):
+    candidates = hidden.shape[1]
+    draws = int(np.clip(candidates // CANDIDATES_PER_DRAW, *DRAWS)) if evidence.spec.is_local else EASY
+    for block in blocks(len(nodes), max(retriever.cells, EASY * RETRIEVED, draws * len(evidence.spec.columns))):
         queries = evidence.queries(nodes[block], reverse)
         links = _link_slots(hidden[queries.nodes], slots, rng)
         linked = queries.known + hidden[queries.nodes]
-        others = _negative_slots(retriever.ranking(queries, RETRIEVED, linked), linked, rng)
-        targets, weights = (np.hstack(column) for column in zip(links, others, strict=True))
+        best = retriever.ranking(queries, RETRIEVED, linked)
+        hard, easy = _in_bands(best, BANDS, rng), _easy_slots(best, linked, draws, rng)
+        if draws > EASY:
+            easy = _screened(evidence, queries, links[0], *easy, rng)
+        targets, weights = (np.hstack(column) for column in zip(links, hard, easy, strict=True))
         targets[~can_answer[targets]] = -1
-        slot_keys = pair_keys(np.arange(len(targets))[:, None], np.maximum(targets, 0))
-        keys, inverse = np.unique(slot_keys.ravel(), return_inverse=True)
-        values = evidence.features(PairBatch(queries, *key_pairs(keys)))[inverse].unflatten(0, targets.shape)
         counts = weights * (targets >= 0), stands_for[block]
+        values = _slot_features(evidence, queries, targets)
         parts.append(ListwiseBatch(values, *(torch.from_numpy(count).float() for count in counts)))
     return ListwiseBatch.joined(parts)
+
+
+def _slot_features(evidence: PairEvidence, queries: QueryBatch, targets: Ints) -> torch.Tensor:
+    slot_keys = pair_keys(np.arange(len(targets))[:, None], np.maximum(targets, 0))
+    keys, inverse = np.unique(slot_keys.ravel(), return_inverse=True)
+    return evidence.features(PairBatch(queries, *key_pairs(keys)))[inverse].unflatten(0, targets.shape)
 
 
 def _link_slots(hidden: sp.csr_matrix, slots: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
@@ -127,14 +137,36 @@ def _link_slots(hidden: sp.csr_matrix, slots: int, rng: np.random.Generator) -> 
     return targets, np.broadcast_to(np.maximum(counts / slots, 1)[:, None], targets.shape)
 
 
-def _negative_slots(best: Ints, linked: sp.csr_matrix, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    widths, candidates = np.diff(BANDS), linked.shape[1]
-    hard = np.take_along_axis(best, BANDS[:-1] + rng.integers(widths, size=(len(best), HARD)), 1)
-    easy = rng.integers(candidates, size=(len(best), EASY))
-    entries = linked.tocoo()
-    is_linked = find_sorted(
-        np.sort(pair_keys(entries.row, entries.col)), pair_keys(np.arange(len(best))[:, None], easy).ravel()
-    )
-    easy[(is_linked.reshape(easy.shape) >= 0) | (easy[:, :, None] == best[:, None]).any(axis=2)] = -1
-    weights = np.append(widths, np.full(EASY, candidates / EASY))
-    return np.hstack([hard, easy]), np.broadcast_to(weights, (len(best), len(weights)))
+def _in_bands(ranked: Ints, bands: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """One candidate from each band of ranks, which stands for all of the band."""
+    widths = np.diff(bands)
+    chosen = np.take_along_axis(ranked, bands[:-1] + rng.integers(widths, size=(len(ranked), len(widths))), 1)
+    return chosen, np.broadcast_to(widths.astype(float), chosen.shape)
+
+
+def _easy_slots(best: Ints, linked: sp.csr_matrix, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Random candidates, which stand for all that are neither `linked` nor among the `best`."""
+    easy, rows = rng.integers(linked.shape[1], size=(len(best), count)), np.arange(len(best))[:, None]
+    entries, (row, place) = linked.tocoo(), np.nonzero(best >= 0)
+    taken = np.sort(np.append(pair_keys(entries.row, entries.col), pair_keys(row, best[row, place])))
+    easy[find_sorted(taken, pair_keys(rows, easy).ravel()).reshape(easy.shape) >= 0] = -1
+    return easy, np.full(easy.shape, linked.shape[1] / count)
+
+
+def _screened(
+    evidence: PairEvidence, queries: QueryBatch, links: Ints, easy: Ints, weights: Floats, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """`EASY` of many random candidates, by bands of how much they look like links.
+
+    Local retrieval misses some candidates that have good evidence. They are too rare for a plain sample, and a reranker
+    that has met them only as links would put them above everything that was retrieved.
+    """
+    values = _slot_features(evidence, queries, np.hstack([links, easy])).numpy()
+    of_links, of_easy = values[:, : links.shape[1]][links >= 0], values[:, links.shape[1] :]
+    sample = of_easy[:, : DRAWS[0]].reshape(-1, values.shape[-1])
+    of_links = of_links if len(of_links) else sample
+    direction = (of_links.mean(0) - sample.mean(0)) / (of_links.var(0) + sample.var(0) + 1e-3)
+    order = np.argsort(np.where(easy >= 0, -(of_easy @ direction), np.inf), axis=1)
+    bands = np.append(0, np.geomspace(1, easy.shape[1], EASY).round()).astype(int)
+    chosen, widths = _in_bands(np.take_along_axis(easy, order, 1), bands, rng)
+    return chosen, widths * weights[:, :1]

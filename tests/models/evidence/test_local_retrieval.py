@@ -11,6 +11,7 @@ from dgl_hvgae.graph.nodes import Nodes, numbered_ids
 from dgl_hvgae.kernels.inverted_file import search
 from dgl_hvgae.kernels.spectral import QueryLinks, measure, project
 from dgl_hvgae.models import spectral
+from dgl_hvgae.models.evidence.lists import _easy_slots, _screened
 from dgl_hvgae.models.evidence.retrievers import ExhaustiveRetriever, LocalRetriever, retriever_for
 from dgl_hvgae.models.graph_filter import SCORE_POWER, SIGNAL_POWER, shrinkage_response, smoothed_degrees
 from dgl_hvgae.models.vector_index import index_vectors
@@ -130,3 +131,14 @@ def test_the_index_finds_most_of_the_largest_products():
     exact = np.argsort(-products)[:, 1:11]
     assert (found[:, :, None] == exact[:, None]).any(2).mean() > 0.9 and not (found == skipped.indices[:, None]).any()
     np.testing.assert_allclose(dots, np.take_along_axis(products, found, 1), rtol=0.02)
+
+
+def test_screened_negatives_stand_for_all_candidates_and_favour_the_likely(local):
+    evidence, rng = local.scorer.evidence(LIKES), np.random.default_rng(0)
+    queries, users = evidence.queries(np.arange(USERS)), np.arange(USERS)[:, None]
+    easy = _easy_slots(np.full((USERS, 1), -1), queries.known, 60, rng)
+    targets, weights = _screened(evidence, queries, users % GROUPS, *easy, rng)
+    is_likely = (targets % GROUPS == users % GROUPS) & (targets >= 0)
+    expected = np.sum((np.arange(ITEMS) % GROUPS == users % GROUPS) & ~queries.known.toarray())
+    assert np.allclose(weights.sum(1), ITEMS) and is_likely.mean() > 3 / GROUPS
+    assert weights[is_likely].sum() == pytest.approx(expected, rel=0.15)
