@@ -55,6 +55,17 @@ def test_the_estimate_is_higher_on_the_operators_that_a_gpu_uses():
         assert estimates[1] > 1.05 * estimates[0]
 
 
+@pytest.mark.parametrize(
+    ("options", "least_bytes"),
+    [({}, 2 * 4 * 2000**2), ({"negatives": 100}, 3 * 4 * 16 * 100 * 8000)],
+    ids=["a tile of scores and its softplus", "the negatives' ends and their products"],
+)
+def test_the_estimate_for_a_gpu_counts_the_loss(options, least_bytes):
+    options = {**options, "batching": "whole-graph", "memory_gb": least_bytes / 1e9}
+    with dgl_operators(), pytest.raises(TrainingError, match="needs about"):
+        hv.fit(power_law_graph(2000, 10_000), "gae", epochs=1, options=options)
+
+
 def test_the_all_pairs_loss_does_not_go_with_batches():
     with pytest.raises(InputError, match="need the whole graph"):
         hv.fit(planted(), "gae", loss="all-pairs", options={"batching": "mini-batch"})

@@ -11,12 +11,16 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.models.autoencoder.inference import CHUNK_FLOATS
 from dgl_hvgae.models.autoencoder.inputs import NodeInput
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
+from dgl_hvgae.nn.losses import GPU_TILE
 from dgl_hvgae.nn.messages import MessageSchema
+from dgl_hvgae.training.batches import PAIRINGS
 
 FLOAT = 4
 COPIES_OF_WEIGHTS = 9  # themselves, the best, the gradient, Adam's two moments, and a checkpoint's copy of four
 GRAPH_BYTES_PER_EDGE = 48  # DGL's graph, and the pairs to train on
 UNFUSED_FLOATS_PER_EDGE = 10  # for each head: the steps from logits to weights, and their int64 indexes
+UNFUSED_ROWS_PER_PAIR = 5  # both ends, their product, and the ends' gradients
+UNFUSED_BYTES_PER_SCORE = 9  # in a tile of all pairs: itself, its softplus and a mask
 INDEX_BYTES_PER_EDGE = 64  # the edges gathered by destination, their transpose, and the logits of the loss
 
 
@@ -42,7 +46,9 @@ class Footprint:
 
     @property
     def whole_graph(self) -> float:
-        return self._held + self._step([self._whole] * len(self._widths))
+        pairs = sum(map(len, self.data.links.values())) * (1 + self.settings.negatives)
+        loss = self._unfused_loss(pairs, min(self._whole.nodes, GPU_TILE) ** 2)
+        return self._held + self._step([self._whole] * len(self._widths)) + loss
 
     @property
     def mini_batch(self) -> float:
@@ -55,7 +61,8 @@ class Footprint:
             reached = min(nodes * (1 + min(settings.fanout * incoming, whole.edges / whole.nodes)), whole.edges)
             loads.insert(0, Load(nodes, reached, min(reached, whole.messages)))
         inference = whole.nodes * sum(self._widths) + min(CHUNK_FLOATS, 2 * whole.messages * max(self._widths))
-        return self._held + max(self._step(loads), FLOAT * inference)
+        loss = self._unfused_loss(settings.batch_size * (1 + PAIRINGS * settings.negatives))
+        return self._held + max(self._step(loads) + loss, FLOAT * inference)
 
     @cached_property
     def _widths(self) -> list[int]:
@@ -85,6 +92,11 @@ class Footprint:
         ends = sum(len(self.data.nodes[name]) for kind in self.schema.edge_types for name in kind[::2])
         rows = ends * load.nodes / self._whole.nodes
         return (1 + self.settings.attends) * rows * width + UNFUSED_FLOATS_PER_EDGE * load.edges * heads
+
+    def _unfused_loss(self, pairs: float, scores: float = 0) -> float:
+        """The bytes of `pairs` inner products and of a tile of `scores`. The kernels hold next to nothing."""
+        sampled = FLOAT * UNFUSED_ROWS_PER_PAIR * pairs * self._widths[-1]
+        return 0 if self.fused else sampled + UNFUSED_BYTES_PER_SCORE * scores
 
     @cached_property
     def _held(self) -> float:
