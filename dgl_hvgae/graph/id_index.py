@@ -47,7 +47,7 @@ class IdIndex:
         if self._scans < SCANS:
             return None
         hashes, order = self._hashed
-        row = order.item(min(hashes.searchsorted(hash(text)), len(order) - 1))
+        row = order.item(min(int(hashes.searchsorted(hash(text))), len(order) - 1))
         return row if self.ids[row].as_py() == text else None
 
     def _scan(self, wanted: pa.Array | pa.ChunkedArray) -> Ints:
