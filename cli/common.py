@@ -125,9 +125,15 @@ def training_data(
 
 
 def open_predictor(run: Path, newer: str | None) -> "Predictor":
-    from dgl_hvgae.api.trained import load_model
+    from concurrent.futures import ThreadPoolExecutor
 
-    trained = load_model(run)
+    from dgl_hvgae.storage.folder import read_folder
+
+    with ThreadPoolExecutor(1) as pool:  # a large run's checksums take about as long as importing torch
+        files = pool.submit(read_folder, run, ("run",), mapped=True)
+        from dgl_hvgae.api.trained import model_in
+
+    trained = model_in(files.result())
     if newer is None:
         return trained
     predictor = trained.with_data(newer)

@@ -207,7 +207,12 @@ def load_model(path: PathLike, *, mapped: bool = True, **parts: Any) -> TrainedM
     A run holds no code. One that was trained with a custom `encoder`, `decoder` or `prior` needs them again as `parts`.
     Its large arrays are mapped from disk. With `mapped=False` they are copied, and its files may then be written over.
     """
-    run = decode_run(read_folder(path, ("run",), mapped))
+    return model_in(read_folder(path, ("run",), mapped), **parts)
+
+
+def model_in(files: Files, **parts: Any) -> TrainedModel:
+    """The model whose `TrainedModel.files` these are."""
+    run = decode_run(files)
     for name in parts:
         check_choice("argument", name, PARTS)
     entry = checked_entry(run.config, parts)
