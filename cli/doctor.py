@@ -16,7 +16,7 @@ LIBRARIES = ("torch", "dgl", "numpy", "scipy", "numba", "pyarrow", "pandas", "sc
 @click.command("doctor", epilog=common.examples("hvgae doctor"))
 @common.json_option
 def command(as_json: bool) -> None:
-    """Print the versions, threads and device in use.
+    """Print the versions, threads and device in use, and why a GPU is not.
 
     Fails, with versions that work, if DGL does not load beside this torch.
     """
@@ -50,7 +50,7 @@ def _in_use() -> dict[str, Any]:
     import torch
 
     from dgl_hvgae.kernels.backend import thread_count
-    from dgl_hvgae.training.device import choose_device
+    from dgl_hvgae.training.device import choose_device, cuda_obstacle
 
     memory = psutil.virtual_memory()
     return {
@@ -58,4 +58,5 @@ def _in_use() -> dict[str, Any]:
         "numba_threads": thread_count(),
         "memory": f"{memory.available / 1e9:.1f} of {memory.total / 1e9:.1f} GB free",
         "device": str(choose_device("auto")),
+        "gpu": cuda_obstacle() or torch.cuda.get_device_name(),
     }

@@ -17,7 +17,7 @@ from dgl_hvgae.graph.schema import Relation, RelationLike
 from dgl_hvgae.graph.split import split_dataset
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.horizon import Horizon
-from dgl_hvgae.registry import checked_entry, model_entry
+from dgl_hvgae.registry import MODELS, checked_entry, model_entry
 from dgl_hvgae.storage.atomic import PathLike
 from dgl_hvgae.storage.checkpoint import CheckpointFile, job_of
 from dgl_hvgae.storage.folder import claimed, is_stored
@@ -157,6 +157,9 @@ def _train(data: Dataset, config: TrainConfig, session: Session, extras: Mapping
         model = fit_for_prediction(data, config, session, **extras)
     else:
         model = entry.load_fit()(Task.of(data), config, session, **extras)
+    if config.device == "cuda" and config.model in MODELS and "device" not in session.facts:
+        message = f"The model {config.model} was trained on the CPU, as no part of this job can use a GPU."
+        warnings.warn(message, HvgaeWarning, stacklevel=3)
     return TrainedModel(model, data, config, session.history, session.facts)
 
 

@@ -16,7 +16,7 @@ def choose_device(wanted: str) -> torch.device:
     """`auto` takes a GPU only if both torch and DGL can use it. Under torchrun each process takes its own."""
     if wanted == "cpu":
         return torch.device("cpu")
-    obstacle = _cuda_obstacle()
+    obstacle = cuda_obstacle()
     if obstacle is None:
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK") or torch.cuda.current_device()))
     if wanted == "cuda":
@@ -40,11 +40,14 @@ def running_on(device: torch.device) -> Iterator[None]:
         ) from error
 
 
-def _cuda_obstacle() -> str | None:
+def cuda_obstacle() -> str | None:
+    """Why no GPU can be used, and what would help. It is None if one can."""
     if not torch.cuda.is_available():
         return f"torch {torch.__version__} finds no CUDA device. Install a CUDA build of torch and an NVIDIA driver"
     if not dgl.ndarray.gpu().exist:  # unlike a copy to the GPU, this takes none of its memory
-        return f"DGL {dgl.__version__} was built without CUDA. Install a CUDA build, such as conda-forge's dgl 2.3"
+        return (
+            f"DGL {dgl.__version__} was built without CUDA. Install a CUDA build, such as conda-forge's dgl=2.3=cuda*"
+        )
     processes, gpus = int(os.environ.get("LOCAL_WORLD_SIZE", "1")), torch.cuda.device_count()
     if processes > gpus:
         return f"Each of this machine's {processes} processes needs a GPU, and it has {gpus}. Lower --nproc-per-node"

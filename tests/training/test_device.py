@@ -8,7 +8,7 @@ import torch
 import dgl_hvgae as hv
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.config import DEFAULT_MODEL
-from dgl_hvgae.errors import InstallError, TrainingError
+from dgl_hvgae.errors import HvgaeWarning, InstallError, TrainingError
 from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.process_group import joined_group
 from tests.graphs import planted
@@ -34,10 +34,16 @@ def four_gpus(cuda_torch, monkeypatch):
 
 
 @pytest.mark.skipif(dgl.ndarray.gpu().exist, reason="needs a DGL that cannot use CUDA")
-def test_a_cpu_only_dgl_beside_a_cuda_torch(cuda_torch):
+def test_a_cpu_only_dgl_beside_a_cuda_torch(cuda_torch, hvgae):
     assert choose_device("auto") == choose_device("cpu") == torch.device("cpu")
     with pytest.raises(InstallError, match=r"DGL .* was built without CUDA\. Install"):
         choose_device("cuda")
+    assert "was built without CUDA" in hvgae("doctor").stdout
+
+
+def test_a_model_that_cannot_use_a_gpu_says_so():
+    with pytest.warns(HvgaeWarning, match="popularity was trained on the CPU"):
+        hv.fit(planted(), "popularity", device="cuda")
 
 
 def test_each_process_of_a_machine_takes_its_own_gpu(four_gpus, monkeypatch):
