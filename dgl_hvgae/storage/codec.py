@@ -8,8 +8,8 @@ import numpy as np
 import safetensors.numpy
 
 from dgl_hvgae.graph.arrays import Floats, Index
+from dgl_hvgae.storage.atomic import Buffer
 
-Buffer = Any  # bytes, a bytearray or a memory map
 HEADER_START = 8
 KINDS = {"F": "f", "I": "i", "U": "u"}
 

@@ -15,8 +15,7 @@ import xxhash
 import dgl_hvgae
 from dgl_hvgae.errors import StorageError
 from dgl_hvgae.inputs import record_input, record_output
-from dgl_hvgae.storage.atomic import PathLike, beside, check_writable, flush, locked, writing
-from dgl_hvgae.storage.codec import Buffer
+from dgl_hvgae.storage.atomic import Buffer, PathLike, beside, check_writable, flush, locked, writing
 
 FORMAT_VERSION = 4
 MANIFEST = "hvgae.json"

@@ -40,13 +40,13 @@ def fit(task: Task, config: TrainConfig, session: Session) -> EvidenceModel:
         config = replace(config, loss="auto")
     kinds = {name: kind for name, kind in BLOCKS.items() if settings.uses(name)}
     coders = fit_coders(data) if settings.attributes else {}
-    _check_memory(data, kinds, coders, settings)
     from_query = _from_query(task)
     gapped = [
         {copy.target, copy.other} for copy in task.copies if copy.target in from_query and not _is_whole(data, copy)
     ]
     task = replace(task, copies=tuple(copy for copy in task.copies if {copy.target, copy.other} not in gapped))
     inputs = FitInputs(task, EvidenceGraph(data, Attributes(data, coders)), settings, config, session, from_query)
+    _check_memory(data, {name: kind for name, kind in kinds.items() if kind.may_apply(inputs)}, coders, settings)
     blocks = {name: kind.fit(inputs) for name, kind in kinds.items()}
     rerankers = fit_rerankers(inputs, blocks, _families(task, from_query))
     read = [name for name in blocks if any(name in each.spec.specs for each in rerankers)]

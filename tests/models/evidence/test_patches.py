@@ -98,7 +98,7 @@ def test_a_patched_run_answers_as_a_rebuilt_one_until_it_is_built_again(local_mo
     assert {key for key in ours if key.startswith("drift of")} >= {
         "drift of attributes",
         "drift of 0.spectral",
-        "drift of 0.walks",
+        "drift of 0.steps",
     }
     for name in ("user", "item"):
         cosines = np.sum(ours["attributes"][name] * theirs["attributes"][name], axis=2)
@@ -113,4 +113,4 @@ def test_a_patched_run_answers_as_a_rebuilt_one_until_it_is_built_again(local_mo
     top = [set(map(tuple, each.predict(top_k=5)[["source", "target"]].to_numpy())) for each in (patched, built)]
     assert len(top[0] & top[1]) > 0.8 * len(top[1])
     many = likes([(f"new{at}", f"item{item}") for at in range(30) for item in range(at, at + 10)])
-    assert "drift of 0.walks" not in patched.update(many).scorer.index()
+    assert "drift of 0.steps" not in patched.update(many).scorer.index()

@@ -175,6 +175,11 @@ class Block(ABC):
         return cls()
 
     @classmethod
+    def may_apply(cls, inputs: FitInputs) -> bool:
+        """False where it will have no `spec` for any target, and so needs no memory."""
+        return True
+
+    @classmethod
     def bytes_per_node(cls, code_width: int) -> int:
         """The memory that it needs for each node, where all types' attribute codes are `code_width` wide together."""
         return 0

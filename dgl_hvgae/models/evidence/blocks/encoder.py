@@ -71,7 +71,7 @@ class EncoderBlock(Block):
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
         """One inner product cannot tell the relations of a knowledge graph apart."""
-        return None if inputs.from_query else {"retrieves": not is_local(inputs)}
+        return None if inputs.from_query else {"retrieves": not is_local(inputs.fit, inputs.relation)}
 
     def columns(self, spec: Spec) -> list[Column]:
         return [Column("inner product", Reason("embeddings"), retrieves=spec.get("retrieves", True))]

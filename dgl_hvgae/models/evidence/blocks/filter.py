@@ -32,7 +32,9 @@ class FilterBlock(Block):
         return 400
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
-        is_filtered = solver_for(inputs.fit.task.data, inputs.relation) == "filter" and not is_local(inputs)
+        is_filtered = solver_for(inputs.fit.task.data, inputs.relation) == "filter" and not is_local(
+            inputs.fit, inputs.relation
+        )
         return {"along": inputs.steps[0], "filters": FILTERS} if is_filtered else None
 
     def columns(self, spec: Spec) -> list[Column]:

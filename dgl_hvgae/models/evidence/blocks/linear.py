@@ -17,6 +17,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Block,
     Column,
     Evidence,
+    FitInputs,
     Reason,
     Spec,
     SpecInputs,
@@ -66,7 +67,7 @@ class LinearBlock(Block):
         if inputs.from_query:
             is_small = max(data.shape(relation)[0], 2 * len(bundle)) <= SOLVED_IF_DENSE
             return {"models": list(FROM_QUERY), "steps": inputs.steps} if is_small else None
-        solver = "none" if is_local(inputs) else solver
+        solver = "none" if is_local(inputs.fit, inputs.relation) else solver
         return linear_spec(solver, 0 < len(bundle) <= SOLVED_IF_DENSE // 2, inputs.steps)
 
     def columns(self, spec: Spec) -> list[Column]:
@@ -111,10 +112,10 @@ def mean_degree(data: Dataset, relation: Relation) -> float:
     return len(data.links[relation]) / max(min(data.shape(relation)), 1)
 
 
-def is_local(inputs: SpecInputs) -> bool:
+def is_local(inputs: FitInputs, relation: Relation) -> bool:
     """Whether a relation's candidates are retrieved in bounded work. An exact linear model is worth a full pass."""
-    data, relation, settings = inputs.fit.task.data, inputs.relation, inputs.fit.settings
-    if relation in inputs.fit.propagated or not settings.uses("walks"):
+    data, settings = inputs.task.data, inputs.settings
+    if relation in inputs.propagated or not settings.uses("walks"):
         return False
     is_large = max(data.shape(relation)) >= FEWEST_LOCAL_NODES and solver_for(data, relation) != "exact"
     return settings.retrieval == "local" or (settings.retrieval == "auto" and is_large)

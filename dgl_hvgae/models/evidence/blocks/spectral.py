@@ -17,6 +17,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Block,
     Column,
     Evidence,
+    FitInputs,
     PairBatch,
     QueryBatch,
     Reason,
@@ -44,12 +45,16 @@ class SpectralBlock(Block):
     name = "spectral"
 
     @classmethod
+    def may_apply(cls, inputs: FitInputs) -> bool:
+        return any(is_local(inputs, relation) for relation in inputs.task.targets)
+
+    @classmethod
     def bytes_per_node(cls, code_width: int) -> int:
         return 8 * RANK
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
         is_dense = mean_degree(inputs.fit.task.data, inputs.relation) >= FILTERED_DEGREE
-        return {"along": inputs.steps[0]} if is_dense and is_local(inputs) else None
+        return {"along": inputs.steps[0]} if is_dense and is_local(inputs.fit, inputs.relation) else None
 
     def columns(self, spec: Spec) -> list[Column]:
         along = Step.from_json(spec["along"])

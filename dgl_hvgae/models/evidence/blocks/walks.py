@@ -74,7 +74,7 @@ class WalkBlock(Block):
         data, along = inputs.fit.task.data, inputs.steps[0]
         if inputs.from_query and not any(step.kind in (ATTRIBUTE, NEGATIVE) for step in inputs.steps):
             return None  # rules and propagation follow the links, and tell their relations apart
-        paths, budget = paths_for(inputs.steps), LOCAL_BUDGET if is_local(inputs) else None
+        paths, budget = paths_for(inputs.steps), LOCAL_BUDGET if is_local(inputs.fit, inputs.relation) else None
         if len(bundles(data.links).get(unnamed(inputs.relation), ())) > MOST_FULLY_WALKED:
             paths = [path for path in paths if len(path) < 3 or all(step.kind == TARGET for step in path)]
         elif (
@@ -217,7 +217,8 @@ def _best_paths(inputs: SpecInputs, paths: list[Path], count: int, budget: int |
     nodes, row = np.unique(hidden.row[chosen], return_inverse=True)
     queries = QueryBatch(nodes, False, excluded_pairs(data, relation)[nodes])
     walked = WalkEvidence(inputs.graph, relation, paths, budget).walk(PairBatch(queries, row, hidden.col[chosen]))
-    lifts = hidden.shape[1] * walked.values[:, :, 0] / (walked.total + 1e-30)[row]
+    # A last step out of a hub is pulled and never pushed, so under a budget the total is not known.
+    lifts = hidden.shape[1] * walked.pulled[:, :, 0] / (1 if budget else (walked.total + 1e-30)[row])
     kept: list[int] = []
     so_far = np.ones((len(lifts), 1))
     for _ in range(count):
