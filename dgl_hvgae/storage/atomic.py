@@ -7,10 +7,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from mmap import mmap
 from pathlib import Path
 
 from dgl_hvgae.errors import HvgaeError, StorageError
 from dgl_hvgae.inputs import PathLike, record_output
+
+Buffer = bytes | bytearray | mmap
 
 UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 UNSUPPORTED_ON_FOLDERS = {*UNSUPPORTED, errno.EACCES, errno.EBADF, errno.EISDIR, errno.EPERM}  # Windows gives EACCES
