@@ -51,7 +51,6 @@ class Multigraph:
             for end in (0, 1)
         )
         kind = 2 * np.repeat(np.arange(len(data.links)), [len(links) for links in data.links.values()])
-        self.link_count = len(kind)
         nodes, neighbours, kinds = np.append(source, target), np.append(target, source), np.append(kind, inverse[kind])
         groups, group = np.unique(nodes.astype(np.int64) * len(inverse) + kinds, return_inverse=True)
         order = np.argsort(group * self.size + neighbours)

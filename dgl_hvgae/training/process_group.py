@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import safetensors.numpy
 import torch
@@ -13,7 +13,7 @@ import torch.distributed as dist
 from dgl_hvgae.errors import TrainingError
 from dgl_hvgae.storage.codec import State
 from dgl_hvgae.training.device import running_on
-from dgl_hvgae.training.session import Checkpoints
+from dgl_hvgae.training.session import Checkpoints, Session
 
 SIGNS_OF_A_LOST_PEER = ("gloo", "nccl", "connection")
 
@@ -73,6 +73,14 @@ class ProcessGroup:
             raise TrainingError(
                 "The processes were given different data or settings. Run one command on every machine."
             )
+
+    def shared_session(self, session: Session, *job: object) -> Session:
+        """`session` for training together, with the first process's checkpoints. `job` must print the same in all."""
+        if self.size == 1:
+            return session
+        self.check_same(repr(job))
+        session.facts["processes"] = self.size
+        return replace(session, checkpoints=SharedCheckpoints(session.checkpoints, self))
 
     def _sum(self, value: float) -> float:
         if self.size == 1:

@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from dgl_hvgae.nn.features import FeatureDict, take_rows
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.batches import Batch, LinkSampler, load_batches, revealing_edge_types
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
-from dgl_hvgae.training.process_group import ProcessGroup, SharedCheckpoints
+from dgl_hvgae.training.process_group import ProcessGroup
 from dgl_hvgae.training.session import Session
 
 FEWEST_BATCHES = 8  # a batch's links are hidden, so a larger share would leave the encoder too little to see
@@ -36,22 +35,24 @@ class MiniBatchTrainer:
         self.settings = settings = encoder.settings
         self.objective = Objective(task, settings, config)
         pairs = self.objective.pairs
-        checksum = zlib.crc32((pairs.source ^ pairs.target).data)
-        group.check_same(repr((config.seed, config.epochs, settings, graph, checksum)))
         record_degrees(graph)
         self.revealing = revealing_edge_types(encoder.schema, self.objective.relations, task.copies)
         self.local_batch = math.ceil(min(settings.batch_size, len(pairs) / FEWEST_BATCHES) / group.size)
         self.steps = min(max(len(pairs) // (self.local_batch * group.size), 1), settings.epoch_batches)
-        self.network = nn.parallel.DistributedDataParallel(encoder) if group.size > 1 else encoder
+        self.network: nn.Module = encoder
         self.optimizer = Adam(encoder.parameters(), settings.learning_rate, settings.weight_decay)
 
     def fit(self, session: Session) -> None:
         settings, session.facts["loss"] = self.settings, "sampled"
         # `patience` is set for epochs of one step.
         patience = min(settings.patience, max(LEAST_PATIENCE, math.ceil(settings.patience / self.steps)))
-        shared = replace(session, checkpoints=SharedCheckpoints(session.checkpoints, self.group))
-        loop = Loop(self.encoder, self.optimizer, shared if self.group.size > 1 else session)
-        loop.run(self.train_epoch, self.validate, Schedule.of(self.config.epochs, settings.max_epochs, patience))
+        pairs, config = self.objective.pairs, self.config
+        checksum = zlib.crc32((pairs.source ^ pairs.target).data)
+        session = self.group.shared_session(session, config.seed, config.epochs, settings, self.graph, checksum)
+        if self.group.size > 1:
+            self.network = nn.parallel.DistributedDataParallel(self.encoder)
+        loop = Loop(self.encoder, self.optimizer, session)
+        loop.run(self.train_epoch, self.validate, Schedule.of(config.epochs, settings.max_epochs, patience))
 
     def train_epoch(self, epoch: int) -> float:
         pairs, group, seed, settings = self.objective.pairs, self.group, self.config.seed, self.settings

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,7 +25,7 @@ from dgl_hvgae.nn import Latent, MessageSchema
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
 from dgl_hvgae.training.pairs import Numbering
-from dgl_hvgae.training.process_group import ProcessGroup, SharedCheckpoints, joined_group
+from dgl_hvgae.training.process_group import ProcessGroup, joined_group
 from dgl_hvgae.training.session import Session
 
 MOST_WHOLE_LINKS = 500_000  # past this, a step on blocks is quicker than one on the whole graph
@@ -59,10 +58,8 @@ def _fit(
     network: nn.Module = encoder.to(group.device)
     if group.size > 1:
         ends = ((links.source ^ links.target).data for links in data.links.values())
-        group.check_same(repr((config.seed, config.epochs, settings, data, list(map(zlib.crc32, ends)))))
+        session = group.shared_session(session, config.seed, config.epochs, settings, data, *map(zlib.crc32, ends))
         network = nn.parallel.DistributedDataParallel(encoder, find_unused_parameters=True)
-        session.facts["processes"] = group.size
-        session = replace(session, checkpoints=SharedCheckpoints(session.checkpoints, group))
     steps = (
         FoldSteps(task, schema, prepared, config.seed)
         if plan.batching == "whole-graph"

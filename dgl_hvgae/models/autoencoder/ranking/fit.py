@@ -28,7 +28,7 @@ from dgl_hvgae.models.autoencoder.ranking.trainer import Trainer
 from dgl_hvgae.models.autoencoder.ranking.validation import Validation
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.training.loop import Loop, Schedule, check_finite, torch_seed
-from dgl_hvgae.training.process_group import ProcessGroup, SharedCheckpoints, is_alone, joined_group
+from dgl_hvgae.training.process_group import ProcessGroup, is_alone, joined_group
 from dgl_hvgae.training.session import Session
 
 REFIT_SHARE = 0.5  # of the epochs up to the best one
@@ -95,11 +95,9 @@ def _fit(
         network = RankingNetwork(shapes, footprint.reader, settings, Parts(**given), labels)
     network.inputs.fit(task.data)
     validation = Validation(network, task)
-    if group.size > 1:
-        checksums = [zlib.crc32((links.source ^ links.target).data) for links in task.data.links.values()]
-        group.check_same(repr((config.seed, config.epochs, settings, checksums, session.facts.get("labels"))))
-        session.facts["processes"] = group.size
-        session = replace(session, checkpoints=SharedCheckpoints(session.checkpoints, group))
+    checksums = [zlib.crc32((links.source ^ links.target).data) for links in task.data.links.values()]
+    job = config.seed, config.epochs, settings, checksums, session.facts.get("labels")
+    session = group.shared_session(session, *job)
     schedule = Schedule.of(config.epochs, settings.max_epochs, settings.patience)
     network.to(group.device)
     trainer = Trainer(network, task, config, group, labels, epochs=schedule.epochs, in_blocks=_is_in_blocks(session))

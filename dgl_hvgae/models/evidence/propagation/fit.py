@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from dgl_hvgae.models.evidence.rules import PathRules
 from dgl_hvgae.training.adam import Adam
 from dgl_hvgae.training.device import choose_device
 from dgl_hvgae.training.loop import Loop, Schedule, torch_seed
-from dgl_hvgae.training.process_group import SharedCheckpoints, joined_group
+from dgl_hvgae.training.process_group import joined_group
 
 EPOCHS = 5
 BATCH_QUERIES = 40  # over all processes
@@ -37,10 +36,8 @@ def fit_networks(inputs: FitInputs, plan: Plan, rules: PathRules) -> nn.ModuleLi
     validation = sampler.held_out(held_out, BATCH_QUERIES, VALIDATION_QUERIES, seeded(config.seed, "propagation"))
     with joined_group(choose_device(config.device)) as group:
         session.facts["device"] = group.device.type
-        if group.size > 1:
-            group.check_same(repr((config.seed, config.epochs, inputs.settings, zlib.crc32(graph.neighbours.data))))
-            session.facts["processes"] = group.size
-            session = replace(session, checkpoints=SharedCheckpoints(session.checkpoints, group))
+        checksum = zlib.crc32(graph.neighbours.data)
+        session = group.shared_session(session, config.seed, config.epochs, inputs.settings, checksum)
         parameters = list(networks.to(group.device).parameters())
         decayed = (weight for name, weight in networks.named_parameters() if name.endswith(DECAYED))
         optimizer = Adam(parameters, PEAK_RATE, decoupled_decay=dict.fromkeys(decayed, DECAY))
