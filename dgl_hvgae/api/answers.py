@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dgl_hvgae.api.known_pairs import FOLDS, UNKNOWN, KnownPairs
+from dgl_hvgae.api.rebuilds import supervisor
 from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.calibration.context import CONTEXT_K, SourceContext
 from dgl_hvgae.calibration.probabilities import check_missing_share
@@ -203,6 +204,7 @@ class Answers:
         return Leaders(nodes, top_scores[nodes], back)
 
     def _deviation(self, nodes: Ints, candidates: Ints) -> Floats | None:
+        supervisor.get().begin()
         config = self.graph.fitted.config
         samples = self.graph.model.sampled_scorers(self.data, POSTERIOR_SAMPLES, config.seed)
         deviation = score_deviation(samples, self.relation, nodes, candidates, self._from_target)

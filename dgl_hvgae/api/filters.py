@@ -4,6 +4,7 @@ A string is always an id. Only an `os.PathLike` names a file, so that a request 
 """
 
 import os
+import re
 import warnings
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -24,6 +25,7 @@ from dgl_hvgae.scoring.lists import ListFilter
 
 LONG_LIST, LISTS_KEPT = 1000, 4
 NOTHING = np.empty(0, np.int64)
+FILE_NAME = re.compile(r"\.[a-zA-Z]\w*$")  # by its spelling, as a look at the disk would tell a client what is there
 
 
 class Found(NamedTuple):
@@ -61,8 +63,10 @@ def _read(option: str, data: Dataset, relation: Relation, reverse: bool, given: 
         return found
     node_type, value = found.example
     if not len(found.keys) and (option == "among" or isinstance(given, str | os.PathLike)):
-        is_file = isinstance(given, str) and os.path.exists(given)  # noqa: PTH110, as Path raises for a long name
-        advice = "To read that file, give it as a pathlib.Path." if is_file else remedy(data, node_type, value)
+        is_file = isinstance(given, str) and FILE_NAME.search(given)
+        advice = (
+            "Only Python reads a file here, given as a pathlib.Path." if is_file else remedy(data, node_type, value)
+        )
         raise InputError(f"The run knows nothing in {option}: there is no {node_type} with the id {value!r}. {advice}")
     message = f"Ids in {option} that the run has never seen, and never suggests: {found.unknown:,}, such as {value!r}."
     warnings.warn(message, HvgaeWarning, stacklevel=5)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Ids = str | SupportsFloat | Iterable[Any]
 ENDS = ("source", "target")
 MOST_NAMES_SHOWN = 5
-NEW_NODES = "For nodes that are new since training, use --data."
+NEW_NODES = "A node that is new since training needs `update`, `like` or --data."
 
 
 def node_rows(data: Dataset, node_type: str, ids: Ids) -> Ints:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dgl_hvgae.api.rebuilds import supervisor
 from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.graph.arrays import Ints, seeded
 from dgl_hvgae.graph.dataset import Dataset
@@ -42,10 +43,11 @@ class KnownPairs:
         """With `keep`, the graph and its scorer stay for later calls, as long as memory is plentiful."""
         if fold == UNKNOWN:
             return self.graph
+        supervisor.get().begin()
         if kept := _kept(self.graph, self.relation, fold):
             return kept[0]
         hidden = self.graph.hiding(self.relation, self.link_folds == fold, self.negative_folds == fold)
-        if keep and _has_room():
+        if supervisor.get().keeps(keep) and _has_room():
             kept.append(hidden)
         return kept[0] if kept else hidden
 

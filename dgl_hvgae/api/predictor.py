@@ -15,6 +15,7 @@ from dgl_hvgae.api.filters import read_filter
 from dgl_hvgae.api.frames import as_frame
 from dgl_hvgae.api.ids import Ids, node_rows, pair_rows
 from dgl_hvgae.api.known_pairs import UNKNOWN, KnownPairs
+from dgl_hvgae.api.rebuilds import supervisor
 from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.api.visitors import VisitorAnswers, read_visitor
 from dgl_hvgae.config import with_options
@@ -256,6 +257,7 @@ class Predictor(ScoredGraph):
             )
         if not (visitor.reverse or columns.intervals) and (scorer := self.scorer.for_visitor(visitor)):
             return _checked(VisitorAnswers(self, scorer, visitor, columns)), np.array([VISITOR])
+        supervisor.get().begin()
         data, rows = (
             with_visitor(self.data, visitor),
             {name: np.arange(len(each)) for name, each in self.data.nodes.items()},

@@ -7,7 +7,7 @@ try:
     import uvicorn  # noqa: F401
 except ImportError as error:
     raise InstallError(
-        "Serving needs FastAPI and uvicorn. Install them with: pip install 'dgl-hvgae[serve]'"
+        "Serving needs the extra `serve`. Install its libraries with: pip install fastapi uvicorn"
     ) from error
 
 from dgl_hvgae.server.app import create_app

@@ -26,11 +26,10 @@ MOST_REQUESTS = 32
 
 @dataclass
 class Batch:
-    """`end` is "source" or "target", whichever asks. `requests` holds the ids of each request."""
+    """`requests` holds the sources of each request."""
 
     model: Predictor
     relation: Relation
-    end: str
     options: dict[str, Any]
     requests: list[list[Any]] = field(default_factory=list)
 
@@ -43,17 +42,16 @@ class Batch:
 
     def _answer(self) -> list[bytes | None]:
         model = self.model
-        nodes = model.data.nodes[self.relation.ends(self.end == "target")[0]]
+        nodes = model.data.nodes[self.relation.source_type]
         ids = as_ids([each for request in self.requests for each in request])
         spelled = iter(zip(ids.to_pylist(), nodes.rows(ids) >= 0, strict=True))
         requests = [dict(next(spelled) for _ in request) for request in self.requests]  # id -> whether it is a node's
         asked = [each for request in requests if all(request.values()) for each in request]
         if not asked:
             return [None] * len(requests)
-        options = {**self.options, f"{self.end}s": asked}
         with collecting_warnings() as warnings:
-            table = pa.concat_tables(model.predict_blocks(self.relation, **options))
-        found = np.unique(np.array(table[self.end].to_pylist(), object), return_index=True, return_counts=True)
+            table = pa.concat_tables(model.predict_blocks(self.relation, sources=asked, **self.options))
+        found = np.unique(np.array(table["source"].to_pylist(), object), return_index=True, return_counts=True)
         lists = {node: table.slice(start, length) for node, start, length in zip(*found, strict=True)}
         return [
             rows_as_json((lists[node] for node in request if node in lists), warnings)
@@ -68,14 +66,12 @@ class Batcher:
         self._lane, self._lock = lane, threading.Lock()
         self._open: dict[object, tuple[Batch, asyncio.Future[list[bytes | None]]]] = {}
 
-    async def ask(
-        self, model: Predictor, relation: Relation, end: str, ids: list[Any], options: dict[str, Any]
-    ) -> bytes | None:
+    async def ask(self, model: Predictor, relation: Relation, ids: list[Any], options: dict[str, Any]) -> bytes | None:
         """The lists of `ids`, or None as in `Batch.answer`."""
-        key = (model, relation, end, to_json(options))
+        key = (model, relation, to_json(options))
         with self._lock:
             if key not in self._open:
-                new = Batch(model, relation, end, options)
+                new = Batch(model, relation, options)
                 self._open[key] = new, self._lane.submit(lambda: self._close_and_answer(key, new))
             batch, answers = self._open[key]
             place = len(batch.requests)

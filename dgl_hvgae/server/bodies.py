@@ -1,6 +1,6 @@
 """What each route takes: the arguments of the model's method of the same name, with limits.
 
-Where Python takes a path in the place of a list, only a list is allowed here, so no request can name a file.
+No request can name a file: `pairs` must be a list, and in `among` and `exclude` the library reads text as an id.
 """
 
 import reprlib
@@ -45,7 +45,7 @@ def required(description: str) -> Any:
 Queries: Any = one_or_more(Id, limits.QUERIES)
 Via: Any = one_or_more(RelationName, limits.VIA)
 Like: Any = one_or_more(Id, limits.LIKE, least=0)
-Among: Any = list_of(Id, limits.FILTER)
+Among: Any = Id | list_of(Id, limits.FILTER)
 Exclude: Any = Among | list_of(Pair, limits.FILTER)
 Pairs: Any = list_of(Pair, limits.PAIRS, least=1)
 Values: Any = list_of(Value, limits.ATTRIBUTES)
@@ -110,9 +110,9 @@ class Predict(Columns):
     reverse: bool | None = optional("true or false: whether the targets ask for sources")
     like: Like | None = optional(f"an id, or a list of up to {limits.LIKE:,} ids, that a new source is linked to")
     attributes: Attributes | None = optional("an object of the new source's attributes: text, numbers or lists of them")
-    among: Among | None = optional(f"a list of up to {limits.FILTER:,} ids, the only ones to be listed")
+    among: Among | None = optional(f"an id, or a list of up to {limits.FILTER:,} ids, the only ones to be listed")
     exclude: Exclude | None = optional(
-        f"a list of up to {limits.FILTER:,} ids, or of [source, target] pairs, not to list"
+        f"an id, or a list of up to {limits.FILTER:,} ids or [source, target] pairs, not to list"
     )
     include_known: bool | None = optional("true or false: whether known links are listed too")
     new_only: bool | None = optional("true or false: whether a forecast leaves out repeats")

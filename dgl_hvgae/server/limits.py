@@ -14,4 +14,6 @@ PATHS = 50
 ROWS = 100_000
 DEAR_ROWS = 1000  # with why, via, intervals or include_known
 WAITING = 1000  # quick requests that wait for their turn
-SLOW_WAITING = 64
+SLOW_WAITING = 64  # and as many again for a second graph
+REBUILD_WAIT_SECONDS = 30
+KEPT_BYTES = 1 << 30  # the growth past which no more graphs with hidden links are kept

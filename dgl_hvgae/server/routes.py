@@ -9,8 +9,6 @@ from fastapi import APIRouter, Request, Response
 
 from dgl_hvgae.api.predictor import DEFAULT_TOP_K
 from dgl_hvgae.api.trained import TrainedModel
-from dgl_hvgae.explanation.forecast import ForecastExplanation
-from dgl_hvgae.explanation.result import Explanation
 from dgl_hvgae.graph.schema import relation_labels
 from dgl_hvgae.server import bodies, schemas, sizes
 from dgl_hvgae.server.guard import is_trusted
@@ -52,9 +50,8 @@ async def predict(service: Service, served: Served, body: bodies.Predict) -> byt
     model, options = served.model, body.options("relation")
     relation = model.relation(body.relation)
     slow = sizes.is_slow(*sizes.lists(model, relation, body), options)
-    if not slow and (ids := body.sources or body.targets):
-        end = "source" if body.sources else "target"
-        if answer := await service.batcher.ask(model, relation, end, ids, body.options("relation", f"{end}s")):
+    if not slow and body.sources:
+        if answer := await service.batcher.ask(model, relation, body.sources, body.options("relation", "sources")):
             return answer
         slow = True  # the hint for an unknown id searches all ids and names
     return await _rows(service, lambda: model.predict_blocks(relation, **options), slow)
@@ -82,11 +79,15 @@ async def similar(service: Service, served: Served, body: bodies.Similar) -> byt
     return await _rows(service, lambda: served.model.similar_blocks(**body.options()), slow)
 
 
-@post("/explain", bodies.Explain, Explanation | ForecastExplanation)
+@post("/explain", bodies.Explain, schemas.ExplanationRows)
 async def explain(service: Service, served: Served, body: bodies.Explain) -> bytes:
     """The evidence for one pair. A known link is explained as if it were unknown."""
-    options = body.options("relation")
-    return await service.slow.submit(lambda: as_json(served.model.explain(body.relation, **options).to_dict()))
+
+    def answer() -> bytes:
+        explanation = served.model.explain(body.relation, **body.options("relation")).to_dict()
+        return as_json({"rows": [explanation], **explanation})
+
+    return await service.run(answer, slow=True)
 
 
 @router.get("/health", response_model=schemas.Health, operation_id="health", openapi_extra={"security": []})
@@ -105,7 +106,7 @@ async def _rows(service: Service, blocks: Callable[[], Iterable[pa.Table]], slow
         with collecting_warnings() as warnings:
             return rows_as_json(blocks(), warnings)
 
-    return await (service.slow if slow else service.quick).submit(answer)
+    return await service.run(answer, slow)
 
 
 def _target_labels(model: TrainedModel) -> list[str]:

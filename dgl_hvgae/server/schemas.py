@@ -4,6 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from dgl_hvgae.explanation.forecast import ForecastExplanation
+from dgl_hvgae.explanation.result import Explanation
+
 
 class Refusal(BaseModel):
     detail: str = Field(description="The cause, in a sentence.")
@@ -68,3 +71,9 @@ class RelationRows(Warned):
 
 class SimilarRows(Warned):
     rows: list[SimilarRow]
+
+
+class ExplanationRows(Warned, extra="allow"):
+    """The one row is the explanation. Its fields also stand beside `rows`, as `hvgae explain --json` prints them."""
+
+    rows: list[Explanation | ForecastExplanation]

@@ -1,14 +1,17 @@
 """The model that is being served, and the threads that ask it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from starlette.requests import Request
 
 from dgl_hvgae.server import limits
 from dgl_hvgae.server.batches import Batcher
-from dgl_hvgae.server.lanes import Lane
+from dgl_hvgae.server.lanes import Lane, NeedsRebuild
+from dgl_hvgae.server.rebuilder import Rebuilder
 from dgl_hvgae.server.recent import RecentAnswers
 
 if TYPE_CHECKING:
@@ -43,11 +46,17 @@ class Service:
         self.quick = Lane("hvgae-quick", 1, limits.WAITING)
         self.slow = Lane("hvgae-slow", SLOW_THREADS, limits.SLOW_WAITING)
         self.batcher = Batcher(self.quick)
+        self.rebuilder = Rebuilder()
 
     async def ask(self, question: Callable[[Served], Result], slow: bool = False) -> Result:
         """`question(served)`, off the event loop. One that may take more than milliseconds must say `slow`."""
-        served = self.served
-        return await (self.slow if slow else self.quick).submit(lambda: question(served))
+        return await self.run(partial(question, self.served), slow)
+
+    async def run(self, work: Callable[[], Result], slow: bool) -> Result:
+        """`work` is begun again on a thread of its own if it turns out to need a second graph."""
+        with suppress(NeedsRebuild):
+            return await (self.slow if slow else self.quick).submit(work)
+        return await self.rebuilder.ask(work)
 
 
 def service_of(request: Request) -> Service:

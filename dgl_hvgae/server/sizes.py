@@ -11,7 +11,8 @@ from dgl_hvgae.server import limits
 from dgl_hvgae.server.bodies import Predict
 
 DEAR_OPTIONS = ("why", "via", "intervals", "include_known")
-SLOW_OPTIONS = (*DEAR_OPTIONS, "like", "attributes")
+# A reverse list may walk from every node on its shortlist, and an attribute may pass through a language model.
+SLOW_OPTIONS = (*DEAR_OPTIONS, "targets", "reverse", "attributes")
 QUICK_LISTS = 16
 QUICK_ROWS = 1000
 QUICK_FILTER = 10_000
@@ -47,6 +48,6 @@ def check_rows(rows: int, options: Mapping[str, Any]) -> None:
 def is_slow(count: int, length: int, options: Mapping[str, Any]) -> bool:
     """Whether `count` lists belong on the slow threads. It refuses too many rows."""
     check_rows(count * length, options)
-    filtered = sum(len(options.get(name, ())) for name in ("among", "exclude"))
+    filtered = sum(len(ids) for ids in map(options.get, ("among", "exclude")) if isinstance(ids, list))
     is_large = count > QUICK_LISTS or count * length > QUICK_ROWS or filtered > QUICK_FILTER
     return is_large or any(name in options for name in SLOW_OPTIONS)

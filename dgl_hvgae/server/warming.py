@@ -2,11 +2,14 @@
 
 import time
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING
 
+from dgl_hvgae.api import rebuilds
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.server.lanes import NO_REBUILDS, NeedsRebuild
 
 if TYPE_CHECKING:
     from dgl_hvgae.api.trained import TrainedModel
@@ -22,11 +25,12 @@ def warm(model: "TrainedModel") -> None:
         _warm_reasons(model, first)
     deadline = time.monotonic() + MORE_SECONDS
     node_types = dict.fromkeys([first.target_type, first.source_type, *model.data.nodes])
-    more = [partial(_warm_lists, model, relation) for relation in others]
+    more = [partial(copy_context().run, _warm_visitor, model, first)]
+    more += [partial(_warm_lists, model, relation) for relation in others]
     more += [partial(model.similar, model.data.nodes[name].ids[:1], name) for name in node_types]
     for question in more:
         if time.monotonic() < deadline:
-            with suppress(InputError):
+            with suppress(InputError, NeedsRebuild):
                 question()
 
 
@@ -34,6 +38,11 @@ def _warm_lists(model: "TrainedModel", relation: Relation) -> None:
     source, target = _a_link(model, relation)
     list(model.predict_blocks(relation, sources=[source]))
     list(model.predict_blocks(relation, targets=[target]))
+
+
+def _warm_visitor(model: "TrainedModel", relation: Relation) -> None:
+    rebuilds.supervisor.set(NO_REBUILDS)  # a graph that is built for one visitor is of no use to the next
+    list(model.predict_blocks(relation, like=[_a_link(model, relation)[1]]))
 
 
 def _warm_reasons(model: "TrainedModel", relation: Relation) -> None:

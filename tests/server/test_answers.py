@@ -37,7 +37,13 @@ def described(found, schema):
         {"sources": ["user2"], "top_k": 2, "why": True, "intervals": True},
         {"sources": ["user2"], "top_k": 2, "via": "tagged"},
         {"like": ["item1", "item7"], "top_k": 3},
-        # FILTERS
+        {"like": "item1", "reverse": False, "exclude": "item2", "intervals": True},
+        {"like": "user1", "reverse": True},
+        {"sources": "user2", "among": ["item1", "item30", "item31"]},
+        {"sources": "user2", "among": "item30"},
+        {"sources": ["user2", "user3"], "exclude": [["user2", "item30"], ["user3", "item1"]], "top_k": limits.TOP_K},
+        {"targets": "item2", "exclude": ["user1", "user2"]},
+        {"sources": "user2", "include_known": True},
     ],
     ids=lambda options: "-".join(options),
 )
@@ -60,7 +66,8 @@ def test_the_other_routes(client, planted_model):
         )
         assert found and described(found, schema)
     explained = client.post("/explain", json={"relation": "follows", "paths": 2, **ends}).json()
-    assert explained == json.loads(json.dumps(planted_model.explain("follows", paths=2, **ends).to_dict()))
+    wanted = json.loads(json.dumps(planted_model.explain("follows", paths=2, **ends).to_dict()))
+    assert explained == {"rows": [wanted], **wanted}
 
 
 @pytest.mark.parametrize("run", ["format1/runs/evidence", "format3/runs/forecast", "format3/knowledge-graph"])
@@ -74,6 +81,8 @@ def test_every_kind_of_run(run):
     assert rows(client, "/predict", relation=name, **options) == records(model.predict(name, **options))
     explained = client.post("/explain", json={"relation": name, "source": first["source"], "target": first["target"]})
     assert explained.json()["probability"] == pytest.approx(first["probability"], rel=1e-3)
+    visitor = {"like": first["target"], "top_k": 3}
+    assert rows(client, "/predict", relation=name, **visitor) == records(model.predict(name, **visitor))
     if model.config.horizon:
         assert "forecast" in cause(client.post("/predict", json={"coverage": 0.5}))
 
@@ -110,9 +119,7 @@ def test_waiting_requests_share_a_call_and_keep_their_own_answers(planted_run, p
     async def ask():
         busy = threading.Event()
         service.quick.submit(busy.wait)
-        tasks = [
-            asyncio.create_task(service.batcher.ask(model, LIKES, "source", ids, {"top_k": k})) for ids, k in asked
-        ]
+        tasks = [asyncio.create_task(service.batcher.ask(model, LIKES, ids, {"top_k": k})) for ids, k in asked]
         await asyncio.sleep(0)
         tasks.pop().cancel()  # a client that leaves takes no other's answer with it
         busy.set()
@@ -139,7 +146,8 @@ def test_slow_requests_hold_up_no_quick_one_and_their_queue_is_bounded(planted_r
             client.portal.call(fill)
             assert client.get("/health").status_code == 200
             assert rows(client, "/predict", **quick) and rows(client, "/similar", ids="item1")
-            assert "Try again" in cause(client.post("/predict", json=quick | {"why": True}), 429)
+            for slow in (quick | {"why": True}, {"relation": "likes", "targets": "item1"}):
+                assert "Try again" in cause(client.post("/predict", json=slow), 429)
         finally:
             done.set()
 

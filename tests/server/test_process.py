@@ -35,7 +35,7 @@ def test_a_missing_extra_is_named(hvgae, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     for name in ("dgl_hvgae.server", "dgl_hvgae.server.process"):
         monkeypatch.delitem(sys.modules, name, raising=False)
-    assert "dgl-hvgae[serve]" in hvgae("serve run", fails=True).output
+    assert "pip install fastapi uvicorn" in hvgae("serve run", fails=True).output
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")

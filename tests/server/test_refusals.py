@@ -86,6 +86,8 @@ def test_no_request_names_a_file(client, tmp_path):
                 answer = client.post(path, json=good | {name: value})
                 # As an id, the name is one of no node, which `among` and `exclude` may pass over.
                 assert answer.status_code == 400 or (name in ("among", "exclude") and isinstance(value, list))
+    there, absent = (client.post("/predict", json=ASK | {"among": f"{file}{more}"}).text for more in ("", "x"))
+    assert there == absent.replace("csvx", "csv")
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
