@@ -13,7 +13,7 @@ from dgl_hvgae.api.predictor import DEFAULT_PATHS, Predictor, Relations
 from dgl_hvgae.calibration.curve import sigmoid
 from dgl_hvgae.config import check_choice
 from dgl_hvgae.errors import HvgaeWarning, InputError
-from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys, slices, take_rows
+from dgl_hvgae.graph.arrays import Floats, Index, Ints, key_pairs, pair_keys, slices, take_rows
 from dgl_hvgae.graph.candidates import is_loop
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation, RelationLike
@@ -48,10 +48,16 @@ class ForecastPredictor(Predictor):
     model: "ForecastModel"
     scorer: "ForecastScorer"
 
-    def __init__(self, model: "ForecastModel", data: Dataset, failures: Mapping[Relation, Sequence[str]]) -> None:
+    def __init__(
+        self,
+        model: "ForecastModel",
+        data: Dataset,
+        failures: Mapping[Relation, Sequence[str]],
+        index: Index | None = None,
+    ) -> None:
         if notes := [note for note in dict.fromkeys(model.notes) if note not in data.notes]:
             data = replace(data, notes=(*data.notes, *notes))
-        self.model, self.data, self.failures = model, data, failures
+        self.model, self.data, self.failures, self._index = model, data, failures, index
 
     @property
     def horizon(self) -> Horizon:
@@ -153,7 +159,7 @@ class ForecastAnswers:
         return (table.take(positions[block]) for block in slices(len(positions), BLOCK_ROWS))
 
     def _table(self, source: Ints, target: Ints, ranks: Ints, scores: Floats) -> pa.Table:
-        is_repeat = self.past.occasions.find(source, target) >= 0
+        is_repeat = self.past.events_of(self.relation).find(source, target) >= 0
         figures = {"probability": sigmoid(scores).astype(np.float32), "repeat": is_repeat}
         table = pair_table(
             [self.past.data.nodes[end] for end in self.relation.ends()], (source, target), ranks, scores, figures

@@ -153,10 +153,11 @@ class TrainedForecast(ForecastPredictor, TrainedModel):
         history: list[dict[str, float | str]],
         facts: dict[str, float | str],
         stored_headline: dict[str, Any],
+        index: Index | None = None,
     ) -> None:
         labels, checked = relation_labels(data.links), stored_headline["relations"]
         failures = {relation: checked[labels[relation]]["windows"][-1]["failures"] for relation in model.forecasters}
-        super().__init__(model, data, failures)
+        super().__init__(model, data, failures, index)
         self.config, self.history, self.facts, self._stored_headline = config, history, facts, stored_headline
 
     @property
@@ -194,8 +195,8 @@ class TrainedForecast(ForecastPredictor, TrainedModel):
         )
 
     def files(self) -> Files:
-        state = self.model.state()
-        return encode_run(Run(self.data, self.config, state, self.history, self.facts, self._stored_headline))
+        state, index = self.model.state(), self.scorer.index()
+        return encode_run(Run(self.data, self.config, state, self.history, self.facts, self._stored_headline, index))
 
     def __repr__(self) -> str:
         return f"TrainedForecast({self.config.horizon!r}, {self.data!r})"
@@ -221,6 +222,6 @@ def model_in(files: Files, **parts: Any) -> TrainedModel:
 
         assert run.calibration is not None
         forecast = ForecastModel.from_state(run.state)
-        return TrainedForecast(forecast, run.data, run.config, run.history, run.facts, run.calibration)
+        return TrainedForecast(forecast, run.data, run.config, run.history, run.facts, run.calibration, run.index)
     model = entry.load_model().from_state(run.state, **{**entry.load_parts(), **parts})
     return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration, run.index)

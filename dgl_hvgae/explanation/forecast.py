@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.paths import target_step
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.forecast.blocks import history, trend
-from dgl_hvgae.models.forecast.occasions import SOURCE, TARGET
+from dgl_hvgae.models.forecast.occasions import SOURCE
 from dgl_hvgae.models.forecast.scorer import Forecast
 from dgl_hvgae.models.forecast.signals import ProductSignal
 from dgl_hvgae.text import printable
@@ -109,43 +109,37 @@ class ForecastExplainer:
         links = self.past.data.links[relation]
         if links.time is None:
             return [f"linked by {relation.name}" * bool(at >= 0) for at in links.find(source, target)]
-        occasions, horizon = self.past.occasions_of(relation), self.past.horizon
+        events, horizon = self.past.events_of(relation), self.past.horizon
 
         def sentence(pair: int) -> str:
-            times = occasions.times_of(pair)
+            times = events.times_of(pair)
             if len(times) == 1:
                 return f"{relation.name} once, {self._ago(times[-1])}"
             usual = f", usually every {horizon.in_words(float(np.median(np.diff(times))))}" * (len(times) > 2)
             return f"{relation.name} {len(times):,} times, last {self._ago(times[-1])}{usual}"
 
-        return [sentence(pair) if pair >= 0 else "" for pair in occasions.find(source, target).tolist()]
+        return [sentence(pair) if pair >= 0 else "" for pair in events.find(source, target).tolist()]
 
     def _through(self, product: ProductSignal, source: Ints, target: Ints) -> list[str]:
         """Names the node that adds most to a product, and when its own event was."""
         assert product.via is not None
-        (end, phrase), occasions = product.via, self.past.occasions
+        (end, phrase), events = product.via, self.past.events_of(self.relation)
         between = product.largest_terms(source, target)
-        pairs = occasions.find(*((between, target) if end == SOURCE else (source, between)))
+        pairs = events.find(*((between, target) if end == SOURCE else (source, between)))
 
         def sentence(node: int, pair: int) -> str:
             text = phrase.format(name=self._name(end, node), source=self.relation.source_type)
-            return f"{text} ({self.relation.name} {self._ago(occasions.times_of(pair)[-1])})" if pair >= 0 else text
+            return f"{text} ({self.relation.name} {self._ago(events.times_of(pair)[-1])})" if pair >= 0 else text
 
         return [sentence(*each) if each[0] >= 0 else "" for each in zip(between.tolist(), pairs.tolist(), strict=True)]
 
     def _demand(self, target: Ints) -> list[str]:
-        horizon, (latest, before) = self.past.horizon, self._sources_by_period
+        horizon, (latest, before) = self.past.horizon, map(self.past.recent_sources, (1, 2))
         return [
             f"{self.relation.name} by {latest[at]:,.0f} in the last {horizon.in_words()}, "
             f"and by {before[at]:,.0f} in the {horizon.in_words()} before"
             for at in target
         ]
-
-    @cached_property
-    def _sources_by_period(self) -> list[Floats]:
-        """The number of each target's sources in the last horizon, and in the one before."""
-        occasions = self.past.occasions
-        return [occasions.by_node(TARGET, occasions.in_window(lag) > 0) for lag in (1, 2)]
 
     def _ago(self, time: float) -> str:
         if time >= self.past.cutoff:

@@ -15,7 +15,9 @@ from dgl_hvgae.graph.schema import Relation
 
 def until(data: Dataset, moment: float) -> Dataset:
     """The same nodes, with the rows dated `moment` or earlier."""
-    return data.before(float(np.nextafter(moment, np.inf)))
+    after = float(np.nextafter(moment, np.inf))
+    links = {name: each if each.last_time() < after else each.before(after) for name, each in data.links.items()}
+    return replace(data, links=links, split=None)
 
 
 def positive_events(links: Links, relation: Relation) -> Events:

@@ -71,6 +71,20 @@ def product_entries(left: sp.csr_matrix, right: Floats | sp.csr_matrix, starts: 
 
 
 @kernel
+def _add_asinh(left: Csr, right: Csr, weight: float, out: Floats, first: int, stride: int) -> None:
+    sums, reached = np.zeros(out.shape[1], np.float32), np.empty(out.shape[1] + 1, np.int32)
+    for row in range(first, len(out), stride):
+        for column in reached[: _add_row(left, right, row, sums, reached)]:
+            value, sums[column] = sums[column], 0
+            out[row, column] += weight * np.log(value + np.sqrt(value * value + np.float32(1)))
+
+
+def add_asinh_of_product(left: sp.csr_matrix, right: sp.csr_matrix, weight: float, out: Floats) -> None:
+    """`out += weight * asinh(left @ right)`. Neither may hold a value below 0."""
+    run_strided(_add_asinh, _csr(left), _csr(right), np.float32(weight), out)
+
+
+@kernel
 def _largest(
     left: Csr, right: Csr, width: int, without_diagonal: bool, best: Ints, values: Floats, first: int, stride: int
 ) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.arrays import Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.packing import unpack
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.timeline import WindowGrid
 from dgl_hvgae.horizon import Horizon
@@ -14,8 +15,10 @@ from dgl_hvgae.models.forecast.features import ForecastFeatures
 from dgl_hvgae.models.forecast.forecaster import Forecaster
 from dgl_hvgae.models.forecast.later_attributes import without_attributes
 from dgl_hvgae.models.forecast.past import Past
-from dgl_hvgae.models.forecast.scorer import Forecast, ForecastScorer
+from dgl_hvgae.models.forecast.scorer import Forecast, ForecastScorer, index_key
 from dgl_hvgae.storage.codec import State
+
+MOST_INDEXED = 4  # relations; each keeps its own evidence, which is several times the size of its events
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,11 @@ class ForecastModel(Model):
         return [each.note for forecaster in self.forecasters.values() for each in forecaster.left_out]
 
     def scorer(self, data: Dataset) -> ForecastScorer:
-        return ForecastScorer({relation: partial(self._forecast, data, relation) for relation in self.forecasters})
+        return self.indexed_scorer(data, {})
+
+    def indexed_scorer(self, data: Dataset, index: Index) -> ForecastScorer:
+        makers = {relation: partial(self._forecast, data, relation, index) for relation in self.forecasters}
+        return ForecastScorer(makers, sorted(makers, key=lambda relation: -len(data.links[relation]))[:MOST_INDEXED])
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         return {}
@@ -64,7 +71,10 @@ class ForecastModel(Model):
         }
         return cls(Horizon.parse(state.settings["horizon"]), state.settings["blocks"], forecasters)
 
-    def _forecast(self, data: Dataset, relation: Relation) -> Forecast:
+    def _forecast(self, data: Dataset, relation: Relation, index: Index) -> Forecast:
         data = without_attributes(data, self.forecasters[relation].left_out)
-        past = Past(data, relation, WindowGrid.of(data, relation, self.horizon).cutoff(0), self.horizon)
+        if arrays := index.get(index_key(relation)):
+            past = Past(data, relation, horizon=self.horizon, **unpack(arrays))
+        else:
+            past = Past(data, relation, WindowGrid.of(data, relation, self.horizon).cutoff(0), self.horizon)
         return Forecast(self.forecasters[relation], ForecastFeatures(past, self.blocks))

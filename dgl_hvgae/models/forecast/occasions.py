@@ -24,6 +24,31 @@ class Visits(NamedTuple):
     of_occasion: Ints  # (R,) each occasion's visit
 
 
+class EventTimes(NamedTuple):
+    """The P pairs that have had an event, and the times of their E events. It is all that answers read of them."""
+
+    keys: Ints  # (P,) ascending
+    starts: Ints  # (P + 1,)
+    times: Floats  # (E,)
+
+    def find(self, source: Ints, target: Ints) -> Ints:
+        """The position of each pair, or -1."""
+        return find_sorted(self.keys, pair_keys(source, target))
+
+    def times_of(self, pair: int) -> Floats:
+        """The distinct times of one pair's events, ascending."""
+        return np.unique(self.times[self.starts[pair] : self.starts[pair + 1]])
+
+    def looked_up(self, columns: Mapping[str, Floats], source: Ints, target: Ints) -> dict[str, Floats]:
+        """The `columns`, which have a value for each of the P pairs, for any pairs. The others get 0."""
+        position = self.find(source, target)
+        known = np.flatnonzero(position >= 0)
+        values, position = np.zeros((len(columns), len(source)), np.float32), position[known]
+        for row, column in zip(values, columns.values(), strict=True):
+            row[known] = column[position]
+        return dict(zip(columns, values, strict=True))
+
+
 class Occasions:
     """P pairs and their R occasions, oldest first. The events of a pair in one thirtieth of a horizon are one occasion.
 
@@ -41,7 +66,7 @@ class Occasions:
         self.shape, self.keys, self.tick = shape, keys[opens_pair], tick[first]
         self.source, self.target = key_pairs(self.keys)
         self.starts = np.append(np.flatnonzero(opens_pair[first]), len(first))
-        self._times, self._event_starts = events.time, np.append(np.flatnonzero(opens_pair), len(keys))
+        self.events = EventTimes(self.keys, np.append(np.flatnonzero(opens_pair), len(keys)), events.time)
         self.count = np.diff(self.starts)
         self.ends = self.source.repeat(self.count), self.target.repeat(self.count)  # of each occasion
         keys_of_visits, visit = np.unique(pair_keys(self.ends[SOURCE], self.tick), return_inverse=True)
@@ -77,23 +102,6 @@ class Occasions:
         """Visits by targets, 1 for each occasion."""
         cells, shape = (self.visits.of_occasion, self.ends[1]), (len(self.visits.age), self.shape[1])
         return sp.csr_matrix((np.ones(len(self.age), np.float32), cells), shape)
-
-    def find(self, source: Ints, target: Ints) -> Ints:
-        """The position of each pair, or -1."""
-        return find_sorted(self.keys, pair_keys(source, target))
-
-    def times_of(self, pair: int) -> Floats:
-        """The distinct times of one pair's events, ascending."""
-        return np.unique(self._times[self._event_starts[pair] : self._event_starts[pair + 1]])
-
-    def looked_up(self, columns: Mapping[str, Floats], source: Ints, target: Ints) -> dict[str, Floats]:
-        """The `columns`, which have a value for each of the P pairs, for any pairs. The others get 0."""
-        position = self.find(source, target)
-        known = np.flatnonzero(position >= 0)
-        values, position = np.zeros((len(columns), len(source)), np.float32), position[known]
-        for row, column in zip(values, columns.values(), strict=True):
-            row[known] = column[position]
-        return dict(zip(columns, values, strict=True))
 
     def by_pair(self, values: Floats) -> Floats:
         """(P,) the sum of a value of each occasion."""

@@ -1,6 +1,8 @@
 """The graph as it stood at a cut-off, in the forms that the blocks read."""
 
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,8 +13,8 @@ from dgl_hvgae.graph.history import arrival_times, positive_events, until
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.horizon import Horizon
 from dgl_hvgae.kernels.products import largest_entries
-from dgl_hvgae.models.evidence.graph import Shared
-from dgl_hvgae.models.forecast.occasions import SOURCE, TARGET, Occasions
+from dgl_hvgae.models.evidence.graph import Shared, Value
+from dgl_hvgae.models.forecast.occasions import SOURCE, TARGET, EventTimes, Occasions
 
 LONGEST_PROFILE = 200  # targets of one source that a walk starts from
 
@@ -21,13 +23,33 @@ class Past(Shared):
     """`data` holds no row after `cutoff`, in any relation.
 
     It may hold nodes that have yet to appear. No block lets those change what it says of the others.
+    `solved` is that of an earlier past of the same graph and cut-off.
     """
 
-    def __init__(self, data: Dataset, relation: Relation, cutoff: float, horizon: Horizon) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        relation: Relation,
+        cutoff: float,
+        horizon: Horizon,
+        solved: Mapping[str, Any] | None = None,
+    ) -> None:
         super().__init__()
-        self.data = until(data, cutoff)
+        self.data, self.solved = until(data, cutoff), dict(solved or {})
         self.relation, self.cutoff, self.horizon, self.shape = relation, cutoff, horizon, data.shape(relation)
-        self.occasions = self.occasions_of(relation)
+
+    def stored(self, name: str, compute: Callable[[], Value]) -> Value:
+        """A value that a run keeps, so it must be one that `pack` takes. A change to its meaning needs a new `name`."""
+        if name not in self.solved:
+            self.solved[name] = compute()
+        return self.solved[name]
+
+    @property
+    def occasions(self) -> Occasions:
+        return self.occasions_of(self.relation)
+
+    def events_of(self, relation: Relation) -> EventTimes:
+        return EventTimes(*self.stored(f"events of {tuple(relation)}", lambda: self.occasions_of(relation).events))
 
     def occasions_of(self, relation: Relation) -> Occasions:
         def collect() -> Occasions:
@@ -40,20 +62,24 @@ class Past(Shared):
     def arrivals(self) -> dict[str, Floats]:
         return arrival_times(self.data)
 
-    @cached_property
+    @property
     def known(self) -> list[Mask]:
         """The sources and the targets that have appeared, in any dated relation."""
-        return [self.arrivals[node_type] <= self.cutoff for node_type in self.relation.ends()]
+        return self.stored("known", lambda: [self.arrivals[end] <= self.cutoff for end in self.relation.ends()])
 
-    @cached_property
+    @property
     def seen(self) -> list[Mask]:
         """The sources and the targets that have had an event of the relation."""
-        return [self.occasions.by_node(end) > 0 for end in (SOURCE, TARGET)]
+        return self.stored("seen", lambda: [self.occasions.by_node(end) > 0 for end in (SOURCE, TARGET)])
 
-    @cached_property
+    @property
     def repeats(self) -> sp.csr_matrix:
         """Sources by targets, true where the pair has had an event."""
-        return self.occasions.matrix(np.ones(len(self.occasions.keys))).astype(bool)
+        return self.stored("repeats", lambda: self.occasions.matrix(np.ones(len(self.occasions.keys))).astype(bool))
+
+    def recent_sources(self, lag: int) -> Floats:
+        """The number of each target's sources in the last horizon (1), or in the one before it (2)."""
+        return self.stored(f"sources {lag}", lambda: self.occasions.by_node(TARGET, self.occasions.in_window(lag) > 0))
 
     def never_listed(self, new_only: bool = False, reverse: bool = False) -> sp.csr_matrix:
         """Sources by targets, or the transpose: known negatives, a node with itself, and with `new_only` repeats."""

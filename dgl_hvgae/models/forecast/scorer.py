@@ -1,13 +1,15 @@
 """A forecaster's answers at one cut-off. A score is the log odds of an event within the horizon."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Floats, Index, Ints, key_pairs, pair_keys, take_rows
+from dgl_hvgae.graph.packing import pack
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.models.evidence.retrieval import pool_size, staged_order
@@ -34,8 +36,18 @@ class Forecast:
             )
         self.forecaster, self.features, self.past = forecaster, features, features.past
         self.is_directed = self.past.data.links[self.past.relation].directed
-        self._sources = forecaster.sources(features.sources)
-        self._log_appears = [_log_appears(self.past, end) for end in (SOURCE, TARGET)]
+        self._retrievers: dict[tuple[bool, bool], tuple[Floats, Floats]] = {}
+        self._log_appears = [
+            self.past.stored(f"log appears {end}", partial(_log_appears, self.past, end)) for end in (SOURCE, TARGET)
+        ]
+
+    def solved(self) -> dict[str, Any]:
+        """All that its lists and their reasons work out from the graph, for a later `Past`."""
+        past = self.past
+        past.events_of(past.relation)
+        for lag in (1, 2):
+            past.recent_sources(lag)
+        return {"cutoff": past.cutoff, "solved": past.solved}
 
     def scores(self, source: Ints, target: Ints) -> Floats:
         """(n,) float32."""
@@ -50,7 +62,7 @@ class Forecast:
 
     def expected_active(self) -> float:
         """How many of the sources that have appeared will have an event."""
-        return float(np.exp(self.forecaster.log_active(self._sources[self.past.known[SOURCE]])).sum())
+        return float(np.exp(self.forecaster.log_active(self._sources(self.past.known[SOURCE]))).sum())
 
     def top_k(self, nodes: Ints, k: int, exclude: sp.csr_matrix, reverse: bool = False) -> tuple[Ints, Floats]:
         """Every pair with a past of its own is scored, and of the others those that the retriever ranks first."""
@@ -59,7 +71,7 @@ class Forecast:
         return np.concatenate([best for best, _ in found]), np.concatenate([scores for _, scores in found])
 
     def _top_k(self, nodes: Ints, k: int, exclude: sp.csr_matrix, reverse: bool) -> tuple[Ints, Floats]:
-        linked = (self._linked_by_target if reverse else self.features.linked)[nodes]
+        linked = take_rows(self._linked_by_target if reverse else self.features.linked, nodes)
         guesses = without(self._retrieve(nodes, reverse), (linked + exclude).tocsr())
         pool = best_in_rows(guesses, min(pool_size(k), guesses.shape[1]))[0]
         (row, place), (linked_row, linked_node) = np.nonzero(pool >= 0), (linked > exclude).nonzero()
@@ -89,12 +101,15 @@ class Forecast:
             block = slice(start, start + PAIRS_AT_ONCE)
             source, target = key_pairs(keys[block])
             nodes, row = np.unique(source, return_inverse=True)
-            measured = self._sources[nodes], forecaster.pairs(features.pairs(source, target))
+            measured = self._sources(nodes), forecaster.pairs(features.pairs(source, target))
             for at, reason in enumerate([None, *reasons]):
                 sources, pairs = measured if reason is None else self._without(reason, *measured)
                 found[at, block] = self._log_active(nodes, sources)[row] + self._log_appears[TARGET][target]
                 found[at, block] += forecaster.log_given_active(sources, row, pairs)
         return found[:, back]
+
+    def _sources(self, nodes: Ints | slice) -> Floats:
+        return self.forecaster.sources(self.features.sources[nodes])
 
     def _without(self, reason: str, sources: Floats, pairs: Floats) -> tuple[Floats, Floats]:
         features, forecaster = self.features, self.forecaster
@@ -117,31 +132,36 @@ class Forecast:
         return guesses
 
     def _retrieve_with(self, cold: bool, nodes: Ints, reverse: bool) -> Floats:
-        by_node, of_products = self._retrievers[cold]
-        guesses = np.tile(by_node[not reverse], (len(nodes), 1))
+        if (retriever := self._retrievers.get((cold, reverse))) is None:
+            retriever = self._retrievers[cold, reverse] = self._retriever(cold, reverse)
+        by_candidate, of_products = retriever
+        guesses = np.tile(by_candidate, (len(nodes), 1))
         for product, weight in zip(self.features.products, of_products, strict=True):
             product.add_rows(nodes, reverse, weight, guesses)
         return guesses
 
-    @cached_property
-    def _retrievers(self) -> list[tuple[list[Floats], Floats]]:
-        """For each retriever: what every source and every target adds, and the weights of the products."""
-        sources, targets, scaler = self._sources, self.features.targets, self.forecaster.pairs
-        first, log_active, found = targets.shape[1], self._log_active(slice(None), sources), []
-        targets = Scaler(*(values[:first] for values in scaler))(targets)
-        for weights in self.forecaster.retrievers:
-            of_source, of_target, of_products = np.split(weights, np.cumsum([sources.shape[1], first]))
-            by_node = sources @ of_source + log_active, targets @ of_target + self._log_appears[TARGET]
-            unscaled = of_products * scaler.scale[first : self.features.retrieving]
-            found.append(([each.astype(np.float32) for each in by_node], unscaled))
-        return found
+    def _retriever(self, cold: bool, reverse: bool) -> tuple[Floats, Floats]:
+        """What every candidate adds, and the weights of the products."""
+        features, scaler, first = self.features, self.forecaster.pairs, self.features.targets.shape[1]
+        weights = self.forecaster.retrievers[int(cold)]
+        of_source, of_target, of_products = np.split(weights, np.cumsum([features.sources.shape[1], first]))
+        if reverse:
+            sources = self._sources(slice(None))
+            by_candidate = sources @ of_source + self._log_active(slice(None), sources)
+        else:
+            targets = Scaler(*(values[:first] for values in scaler))(features.targets)
+            by_candidate = targets @ of_target + self._log_appears[TARGET]
+        return by_candidate.astype(np.float32), of_products * scaler.scale[first : features.retrieving]
 
 
 class ForecastScorer(Scorer):
-    """The `Forecast` of each relation, which is made when it is first asked for."""
+    """The `Forecast` of each relation, which is made when it is first asked for. A run stores those in `indexed`."""
 
-    def __init__(self, makers: Mapping[Relation, Callable[[], Forecast]]) -> None:
-        self._makers, self._forecasts = makers, dict[Relation, Forecast]()
+    def __init__(self, makers: Mapping[Relation, Callable[[], Forecast]], indexed: Sequence[Relation]) -> None:
+        self._makers, self._indexed, self._forecasts = makers, indexed, dict[Relation, Forecast]()
+
+    def index(self) -> Index:
+        return {index_key(relation): pack(self.of(relation).solved()) for relation in self._indexed}
 
     def of(self, relation: Relation) -> Forecast:
         if relation not in self._forecasts:
@@ -162,6 +182,10 @@ class ForecastScorer(Scorer):
 
     def attribution(self, relation: Relation, source: Ints, target: Ints) -> Attribution:
         return Attribution(dict(self.of(relation).effects(source, target).items()), {})
+
+
+def index_key(relation: Relation) -> str:
+    return f"past of {tuple(relation)}"
 
 
 def _log_appears(past: Past, end: int) -> Floats:

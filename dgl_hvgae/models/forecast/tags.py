@@ -19,10 +19,10 @@ def tag_signals(past: Past, reason: str, name: str, end: int, tags: sp.csr_matri
         tags_of_seen = (sp.diags(past.seen[SOURCE].astype(np.float32)) @ tags).T.tocsr()
         favourites = largest_of_product(tags_of_seen, damped(past.profiles(1.0), 0.5), 5 * LONGEST_PROFILE)
         favourites = scaled(favourites, rows=1 / (sums(tags_of_seen, 1) + 3))
-        yield ProductSignal(past, reason, f"sources that share {name}", (tags, favourites))
+        yield ProductSignal.of(past, reason, f"sources that share {name}", (tags, favourites))
         return
     taste = largest_of_product(past.profiles(4.0), tags, MOST_TAGS)
-    yield ProductSignal(past, reason, f"targets that share {name}", (taste, tags.T))
+    yield ProductSignal.of(past, reason, f"targets that share {name}", (taste, tags.T))
     demands = [past.occasions.by_node(TARGET, past.occasions.decayed(life)) for life in HALF_LIVES[:3]]
     short, middle, long = (np.log((tags.T @ demand + 3) / (demand.sum() + 3)) for demand in demands)
     is_seen = past.seen[TARGET]

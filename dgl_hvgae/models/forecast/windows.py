@@ -1,6 +1,6 @@
 """A window is a cut-off, its past, and the pairs that had an event in the horizon after it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from dgl_hvgae.models.forecast.past import Past
 class Window:
     """It is a function of the rows up to its `end` alone, and its `features` of those up to `past.cutoff`."""
 
-    def __init__(self, data: Dataset, relation: Relation, grid: WindowGrid, back: float, blocks: Iterable[str]) -> None:
+    def __init__(self, data: Dataset, relation: Relation, grid: WindowGrid, back: float, blocks: Sequence[str]) -> None:
         cutoff, self.end, self._blocks = grid.cutoff(back), grid.cutoff(back - 1), blocks
         known = known_by(data, self.end)
         events = positive_events(known.links[relation], relation)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Floats, Ints, Mask
+from dgl_hvgae.graph.arrays import Floats, Mask
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
 from dgl_hvgae.models.forecast.neighbours import similar_rows
@@ -32,12 +32,12 @@ def signals(past: Past) -> Iterator[Signal]:
         yield NodeSignal(REASON, end, numbers)
         if end == SOURCE:
             favourites = (damped(past.profiles(1.0), 0.5).T @ codes).T
-            yield ProductSignal(past, REASON, "sources with a like code", (codes, favourites))
+            yield ProductSignal.of(past, REASON, "sources with a like code", (codes, favourites))
             continue
         twins = similar_rows(words, power=4, count=TWINS, among=past.seen[TARGET]).T
-        yield ProductSignal(past, REASON, "twins", (past.profiles(4.0), twins), via=Via(TARGET, "is like {name}"))
-        yield ProductSignal(past, REASON, "twins, lately", (past.profiles(0.5), twins))
-        yield ProductSignal(past, REASON, "targets with a like code", (past.profiles(4.0) @ codes, codes.T))
+        yield ProductSignal.of(past, REASON, "twins", (past.profiles(4.0), twins), via=Via(TARGET, "is like {name}"))
+        yield ProductSignal.of(past, REASON, "twins, lately", (past.profiles(0.5), twins))
+        yield ProductSignal.of(past, REASON, "targets with a like code", (past.profiles(4.0) @ codes, codes.T))
         yield from _beside_the_usual(past, numbers)
 
 
@@ -55,9 +55,5 @@ def _numbers(nodes: Nodes, is_seen: Mask) -> dict[str, Floats]:
 def _beside_the_usual(past: Past, numbers: dict[str, Floats]) -> Iterator[Signal]:
     profiles = past.profiles(4.0)
     usual = {name: (profiles @ values + 0.05) / (sums(profiles, 1) + 0.1) for name, values in numbers.items()}
-
-    def gaps(source: Ints, target: Ints) -> dict[str, Floats]:
-        return {f"gap in {name}": np.abs(usual[name][source] - values[target]) for name, values in numbers.items()}
-
     yield NodeSignal(REASON, SOURCE, {f"its targets' {name}": values for name, values in usual.items()})
-    yield PairSignal(REASON, gaps)
+    yield PairSignal(REASON, "gaps", {"ends": {f"gap in {name}": (usual[name], numbers[name]) for name in numbers}})

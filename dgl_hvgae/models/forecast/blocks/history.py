@@ -1,7 +1,6 @@
 """A pair's own past: how often, how lately and how regularly it has had events."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -16,9 +15,8 @@ VISIT_HALF_LIVES = (1.5, 6.0)  # in the source's visits
 
 
 def signals(past: Past) -> Iterator[Signal]:
-    yield PairSignal(REASON, partial(past.occasions.looked_up, _columns(past.occasions)), (past.relation, False))
-    negatives = past.data.links[past.relation].known_negatives()
-    yield PairSignal(REASON, lambda source, target: {"known negative": negatives.find(source, target) >= 0})
+    yield PairSignal(REASON, "looked_up", {"columns": _columns(past.occasions)}, (past.relation, False))
+    yield PairSignal(REASON, "known_negative", {})
 
 
 def _columns(occasions: Occasions) -> dict[str, Floats]:

@@ -28,17 +28,17 @@ def signals(past: Past) -> Iterator[Signal]:
     weights = _ease_weights(counts[:, solved])
     for life in (4.0, 0.5):
         factors = past.profiles(life)[:, solved], weights
-        yield ProductSignal(past, REASON, f"EASE, half-life {life:g}", factors, solved)
+        yield ProductSignal.of(past, REASON, f"EASE, half-life {life:g}", factors, solved)
 
     spread = (sums(counts, 0)[seen] + 1) ** 0.25
     normalised = scaled(counts[:, seen], columns=1 / spread)
     basis = leading_directions(normalised, RANK, np.zeros(len(seen), np.float32))
     codes = normalised @ basis
     codes[~past.seen[SOURCE]] = codes[past.seen[SOURCE]].mean(axis=0)  # one with no events is like the average
-    yield ProductSignal(past, REASON, "low rank", (codes, basis.T * spread), seen)
+    yield ProductSignal.of(past, REASON, "low rank", (codes, basis.T * spread), seen)
     codes = unit_rows(codes)
     recent = _regression(codes, occasions.matrix(occasions.decayed(0.5)))
-    yield ProductSignal(past, REASON, "low rank, lately", (codes, recent))
+    yield ProductSignal.of(past, REASON, "low rank, lately", (codes, recent))
 
 
 def _ease_weights(counts: sp.csr_matrix) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.products import largest_entries
 from dgl_hvgae.models.forecast.occasions import HALF_LIVES, SOURCE, TARGET, log_age
@@ -47,9 +47,9 @@ def _along(past: Past, relation: Relation, reverse: bool) -> Iterator[Signal]:
             counts = {life: occasions.by_node(int(reverse), occasions.decayed(life)) for life in HALF_LIVES[:3]}
             yield NodeSignal(reason, end, {f"{name}, half-life {life:g}": np.log1p(n) for life, n in counts.items()})
         if stop == start and end == SOURCE:
-            yield ProductSignal(past, reason, f"targets of {name}", (links, damped(past.profiles(1.0), 0.5)))
+            yield ProductSignal.of(past, reason, f"targets of {name}", (links, damped(past.profiles(1.0), 0.5)))
         elif stop == start:
-            yield ProductSignal(past, reason, f"{name} to its targets", (past.profiles(4.0), links.T))
+            yield ProductSignal.of(past, reason, f"{name} to its targets", (past.profiles(4.0), links.T))
         else:
             rarity = np.log((past.seen[end].sum() + 1) / (links[past.seen[end]].getnnz(axis=0) + 1)) + 1
             yield from tag_signals(past, reason, name, end, unit_length(scaled(links, columns=rarity)))
@@ -62,9 +62,5 @@ def _between(past: Past, relation: Relation, reverse: bool, reason: str, name: s
         occasions = past.occasions_of(relation)
         columns = {f"{name}, half-life {life:g}": np.log1p(2 * occasions.decayed(life)) for life in HALF_LIVES[:3]}
         columns[f"{name}, age of the last"] = log_age(occasions.last_age)
-
-    def measure(source: Ints, target: Ints) -> dict[str, Floats]:
-        pair = (target, source) if reverse else (source, target)
-        return {name: links.find(*pair) >= 0} | (occasions.looked_up(columns, *pair) if columns else {})
-
-    return PairSignal(reason, measure, (relation, reverse))
+    arguments = {"name": name, "relation": relation, "reverse": reverse, "columns": columns}
+    return PairSignal(reason, "linked", arguments, (relation, reverse))

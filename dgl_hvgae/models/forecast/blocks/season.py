@@ -1,11 +1,9 @@
 """The season: what happened at this time of an earlier cycle, and what was in demand when a source last came."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.horizon import DAY, WEEK
 from dgl_hvgae.models.forecast.occasions import SOURCE, TARGET, TICKS, decay
 from dgl_hvgae.models.forecast.past import Past
@@ -43,21 +41,9 @@ def _exposure(past: Past) -> Iterator[Signal]:
         "rise in demand since its occasions": np.log1p(occasions.by_pair(rise * decay(occasions.age, 4.0))),
         "rise in demand since the last": np.log(rise[occasions.starts[1:] - 1]),
     }
-
-    def measure(source: Ints, target: Ints) -> dict[str, Floats]:
-        then, now = share[target], share_now[target]
-        expected = [np.einsum("ij,ij->i", counts[source], then) for counts in (active, lately)]
-        falls = [
-            np.log((each + 1e-5) / (total[source] * now + 1e-5)) for each, total in zip(expected, totals, strict=True)
-        ]
-        return {
-            "occasions expected so far": np.log(expected[0] + 0.01),
-            "demand at its visits beside now": falls[0],
-            "demand at its latest visits beside now": falls[1],
-            **occasions.looked_up(of_repeats, source, target),
-        }
-
-    yield PairSignal(REASON, measure)
+    arguments = {"activities": [active, lately], "totals": totals, "share": share, "share_now": share_now}
+    yield PairSignal(REASON, "exposure", arguments)
+    yield PairSignal(REASON, "looked_up", {"columns": of_repeats})
 
 
 def _cycle(past: Past, name: str, length: float) -> Iterator[Signal]:
@@ -79,4 +65,4 @@ def _cycle(past: Past, name: str, length: float) -> Iterator[Signal]:
             columns[f"rise of all a {name} ago"] = np.full(len(found), np.log(level))
         yield NodeSignal(REASON, end, columns)
     of_pairs = {f"occasions a {name} ago": np.sqrt(hits / max(cycles, 1))}
-    yield PairSignal(REASON, partial(occasions.looked_up, of_pairs))
+    yield PairSignal(REASON, "looked_up", {"columns": of_pairs})

@@ -25,6 +25,6 @@ def signals(past: Past) -> Iterator[Signal]:
     after = affordable(scaled(after, columns=(sums(after, 0) + 1) ** -0.3), np.diff(before.indptr))
     follows = largest_of_product(before.T.tocsr(), after, 2 * NEIGHBOURS, without_diagonal=True)
     latest = largest_entries(occasions.matrix(occasions.by_pair(decay(occasions.visits_ago, 1.0))), LONGEST_PROFILE)
-    yield ProductSignal(
+    yield ProductSignal.of(
         past, REASON, "after its latest visits", (latest, follows), via=Via(TARGET, "often follows {name}")
     )

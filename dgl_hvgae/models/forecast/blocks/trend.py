@@ -39,7 +39,7 @@ def signals(past: Past) -> Iterator[Signal]:
 
     # A source with no events has nothing but demand to go by, and must not depend on how others are ranked.
     is_cold, lasting = ~past.seen[SOURCE], np.maximum(shares[1.0], 0)
-    yield PairSignal(REASON, lambda source, target: {"share, for a first visit": is_cold[source] * lasting[target]})
+    yield PairSignal(REASON, "products", {"ends": {"share, for a first visit": (is_cold, lasting)}})
 
     taste = occasions.mean_by_node(SOURCE, (shares[0.25] - shares[4.0])[occasions.target])
     yield NodeSignal(REASON, SOURCE, {"trend of its targets": taste})
