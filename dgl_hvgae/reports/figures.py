@@ -104,7 +104,7 @@ def by_degree(figures: Fields) -> Chart:
     bands = figures["by_degree"]
     bars = {
         "type": "bar",
-        "x": [f"{band['degree']}<br>{band['links']:,}" for band in bands],
+        "x": [f"{band['degree']}<br>({band['links']:,})" for band in bands],
         "y": [band[MAIN_METRIC] for band in bands],
         "text": [f"{band[MAIN_METRIC]:.3f}" for band in bands],
         "marker": {"color": ACCENT},
@@ -112,7 +112,7 @@ def by_degree(figures: Fields) -> Chart:
     }
     return chart(
         [bars],
-        xaxis=axis("the source's training links, and links tested", type="category"),
+        xaxis=axis("the source's links (and links tested)", type="category"),
         yaxis=axis(MAIN_METRIC.upper()),
     )
 

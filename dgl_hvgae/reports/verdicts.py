@@ -15,7 +15,7 @@ UNCHECKED = "Its probabilities could not be checked, so do not take them at face
 
 
 class Verdict(NamedTuple):
-    tone: str  # a key of `OUTCOMES`, and the class of its card
+    tone: str  # a key of `OUTCOMES`, and the class of its card, which is good only if the check was passed too
     text: str
 
 
@@ -39,7 +39,7 @@ def of_relations(relations: Sequence[Fields]) -> Verdict:
         check = f"Its probabilities failed their check on {failed:,} of them, so do not take those at face value."
     lists = ", and ".join([outcomes[0], *(each.replace("the best simple method", "it") for each in outcomes[1:])])
     return Verdict(
-        tones[0] if len(set(tones)) == 1 else "unclear",
+        _card(tones[0], check) if len(set(tones)) == 1 else "unclear",
         f"In tests of {len(tones):,} relations, on {sizes} each, the model's suggestions were {lists}. {check}",
     )
 
@@ -63,7 +63,12 @@ def of_forecast(label: str, found: Fields) -> Verdict:
 def _verdict(label: str, verdict: Fields, test: str, check: str) -> Verdict:
     tone = _tone(verdict)
     rival = "those of the best simple method"
-    return Verdict(tone, f"In {test}, the model's suggestions for '{label}' were {OUTCOMES[tone]} {rival}. {check}")
+    lists = f"In {test}, the model's suggestions for '{label}' were {OUTCOMES[tone]} {rival}."
+    return Verdict(_card(tone, check), f"{lists} {check}")
+
+
+def _card(tone: str, check: str) -> str:
+    return "unclear" if tone == "good" and check != PASSED else tone
 
 
 def _tone(verdict: Fields) -> str:

@@ -8,13 +8,13 @@ let asking = null; // requests that are refused together wait for one answer
 function askForToken(wasWrong) {
   const [form, field] = [byId("unlock"), byId("token")];
   byId("unlock-cause").textContent = wasWrong ? "That token is wrong. Try again." : "This server needs its token.";
-  form.hidden = false;
+  [form.hidden, byId("main").hidden] = [false, true];
   field.focus();
   return new Promise((resolve) => {
     form.onsubmit = (event) => {
       event.preventDefault();
       sessionStorage.setItem(TOKEN, field.value.trim());
-      [form.hidden, field.value, asking] = [true, "", null];
+      [form.hidden, byId("main").hidden, field.value, asking] = [true, false, "", null];
       resolve();
     };
   });

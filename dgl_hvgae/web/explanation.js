@@ -2,7 +2,8 @@
 
 import { element } from "./dom.js";
 import { arrowKey, drawPaths, pathLine } from "./reason.js";
-import { nodeLink } from "./views.js";
+import { aside, nodeLink } from "./views.js";
+import { percent } from "./words.js";
 
 const LEAST_SHARE = 0.05;
 const MOST_KINDS = 5;
@@ -17,11 +18,12 @@ function step(link, from, relations) {
 const list = (title, items) => [element("h3", {}, title), element("ul", {}, items.map((item) => element("li", {}, item)))];
 
 /** `relations` maps each label to its relation. A forecast has reasons in words in the place of paths. */
-export function explanationView({ paths, paths_are_evidence, reasons, evidence }, relations) {
+export function explanationView({ paths, paths_are_evidence, reasons, evidence, known, probability }, relations) {
   const drawn = paths.map(({ nodes, links }) => ({ nodes, steps: links.map((link, at) => step(link, nodes[at], relations)) }));
-  const title = paths_are_evidence ? "Paths that speak for it" : "Paths between them (context: the model may not use them)";
+  const title = paths_are_evidence ? "Paths that speak for it" : "Paths between them, which this model may not rely on";
   const shares = evidence.filter(({ share }) => share >= LEAST_SHARE).slice(0, MOST_KINDS);
   return [
+    known && !reasons && aside(`If this link were not known, the model would give it ${percent(probability)}, for these reasons.`),
     reasons && list("Reasons", reasons),
     drawn.length > 0 && [drawPaths(drawn, nodeLink), list(title, drawn.map((path) => pathLine(path, nodeLink))), arrowKey()],
     !reasons && drawn.length === 0 && element("p", {}, "No short path speaks for this pair."),

@@ -2,16 +2,16 @@
 
 import * as address from "./address.js";
 import { look } from "./client.js";
-import { byId, element, fill } from "./dom.js";
-import { Links, Similar, Suggestions } from "./panels.js";
-import { Region, nodeLink, problem } from "./views.js";
-import { counted, idAside, nodeName } from "./words.js";
+import { byId, element } from "./dom.js";
+import { Links, Similar, Suggestions } from "./lists.js";
+import { Region, aside, nodeCell, nodeLink } from "./views.js";
+import { counted, nodeName } from "./words.js";
 
 const FIRST_MATCHES = 20;
 const MOST_MATCHES = 1000;
 const TYPING_PAUSE = 120; // milliseconds
 
-const main = new Region(byId("main"));
+const main = new Region("Loading", byId("main"));
 let run, panels = [], shown = Promise.resolve();
 
 function heading(title, text = title) {
@@ -23,17 +23,19 @@ async function loadRun(signal) {
   const found = await look("run", {}, signal);
   run = { ...found, name: found.name || "hvgae", relations: new Map(found.relations.map((each) => [each.label, each])) };
   byId("home").textContent = run.name;
+  if (!byId("finder").hidden) return;
+  byId("finder").hidden = false;
+  if (!address.has("id")) byId("search").focus();
 }
 
-async function startView(signal) {
-  await loadRun(signal);
+function startView() {
   const about = run.horizon ? `The suggestions are a forecast for ${run.horizon}.` : "";
   const types = run.types.map(({ type, nodes, examples }) =>
     element(
       "section",
       {},
       element("h2", {}, type, " ", element("span", { class: "aside" }, `${counted(nodes, "node")}, the most linked first`)),
-      element("ul", {}, examples.map((node) => element("li", {}, nodeLink(node), idAside(node)))),
+      element("ul", {}, examples.map((node) => element("li", {}, nodeCell(node)))),
     ),
   );
   return [
@@ -60,7 +62,7 @@ async function searchView(q, count, signal) {
   }
   return [
     heading(`Search for ${q}`, "Search"),
-    element("p", { class: "aside" }, status),
+    aside(status),
     element("ol", { class: "results" }, rows.map(item)),
     isCut && count < MOST_MATCHES && element("button", { type: "button", onclick: more }, "Show more"),
   ];
@@ -76,12 +78,13 @@ async function nodeView(type, id, signal) {
   });
   sides.sort((one, other) => other.links - one.links);
   const asked = sides.filter((side) => side.asked);
-  const links = new Links(node, sides.filter((side) => side.links));
-  panels = [asked.length > 0 && new Suggestions(node, asked, run), links, new Similar(node)].filter(Boolean);
+  const view = { node, run, signal };
+  const links = new Links(view, sides.filter((side) => side.links));
+  panels = [asked.length > 0 && new Suggestions(view, asked), links, new Similar(view)].filter(Boolean);
   const facts = `Type ${type}, id ${id}. ${asked.length ? "" : "The model was trained for no relation of this type, so it has no suggestions."}`;
   return [
     heading(nodeName(node)),
-    element("p", { class: "aside" }, facts),
+    aside(facts),
     element("div", { class: "panels" }, panels.map((panel) => panel.element)),
   ];
 }
@@ -90,8 +93,9 @@ async function render() {
   const [q, type, id] = [address.get("q").trim(), address.get("type"), address.get("id")];
   const count = Math.min(Math.max(address.pageOf("matches"), FIRST_MATCHES), MOST_MATCHES);
   const [view, ...values] = q ? [searchView, q, count] : address.has("id") ? [nodeView, type, id] : [startView];
-  const isNew = await main.load([view.name, ...values], (signal) => {
+  const isNew = await main.load([view.name, ...values], async (signal) => {
     panels = [];
+    if (!run || view === startView) await loadRun(signal);
     return view(...values, signal);
   });
   // A link that was followed has gone with its view, and the keyboard's focus with it.
@@ -127,15 +131,8 @@ async function openBest(event) {
   best?.click();
 }
 
-try {
-  await loadRun();
-  byId("finder").hidden = false;
-  byId("finder").addEventListener("submit", openBest);
-  document.addEventListener("click", follow);
-  document.addEventListener("keydown", move);
-  address.bind(byId("search"), ["matches"]);
-  address.watch(() => (shown = Promise.all([shown, render()]).then(() => {})));
-  if (!address.has("id")) byId("search").focus();
-} catch (error) {
-  fill(main.element, problem(error));
-}
+byId("finder").addEventListener("submit", openBest);
+document.addEventListener("click", follow);
+document.addEventListener("keydown", move);
+address.bind(byId("search"), ["matches"]);
+address.watch(() => (shown = Promise.all([shown, render()]).then(() => {})));

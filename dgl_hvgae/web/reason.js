@@ -6,7 +6,7 @@ import { element, shape } from "./dom.js";
 
 const [BOX, GAP] = [52, 58]; // heights, in pixels
 
-const arrow = ({ verb, way }) => `${way < 0 ? "←" : "–"}${verb}${way > 0 ? "→" : "–"}`;
+export const arrow = ({ verb, way }) => `${way < 0 ? "←" : "–"}${verb}${way > 0 ? "→" : "–"}`;
 
 export function pathLine({ nodes, steps }, show) {
   const rest = steps.map((step, at) => [" ", element("span", { class: "arrow" }, arrow(step)), " ", show(nodes[at + 1])]);
@@ -31,7 +31,9 @@ export function arrowKey() {
 
 /** The paths share their two ends, and run from top to bottom. Screen readers get `pathLine` in its place. */
 export function drawPaths(paths, show) {
-  const { layers, edges } = layOut(paths);
+  // Of three paths, each rotation puts another in the middle, where it can share boxes on both sides.
+  const layouts = paths.map((_, at) => layOut([...paths.slice(at), ...paths.slice(0, at)]));
+  const [{ layers, edges }] = layouts.sort((one, other) => one.edges.length - other.edges.length);
   const height = layers.length * (BOX + GAP) - GAP;
   const boxes = layers.flatMap((layer, depth) =>
     layer.filter(({ node }) => node).map(({ node, x }) => {
@@ -53,14 +55,18 @@ export function drawPaths(paths, show) {
 
 const top = (depth) => depth * (BOX + GAP);
 
-/** Paths share a box where they pass one node by the same steps. A short path bends at empty slots. */
+/**
+ * Paths share a box where they pass one node by the same steps, if they lie side by side, so that no edges cross.
+ * A short path bends at empty slots.
+ */
 function layOut(paths) {
   const last = Math.max(paths.length > 1 ? 2 : 1, ...paths.map(({ steps }) => steps.length));
-  const layers = Array.from({ length: last + 1 }, () => new Map());
+  const layers = Array.from({ length: last + 1 }, () => []);
   const edges = new Map();
   const slot = (depth, key, node) => {
-    if (!layers[depth].has(key)) layers[depth].set(key, { node, depth, key });
-    return layers[depth].get(key);
+    const layer = layers[depth];
+    if (layer.at(-1)?.key !== key) layer.push({ node, depth, key, place: layer.length });
+    return layer.at(-1);
   };
   paths.forEach(({ nodes, steps }, number) => {
     let slots = [slot(0, "end", nodes[0])];
@@ -68,13 +74,12 @@ function layOut(paths) {
       const [node, isLast] = [nodes[at + 1], at === steps.length - 1];
       while (isLast && slots.at(-1).depth < last - 1) slots.push(slot(slots.at(-1).depth + 1, number, null));
       slots.push(isLast ? slot(last, "end", node) : slot(at + 1, JSON.stringify([node, step, steps[at + 1]]), node));
-      edges.set(JSON.stringify(slots.map(({ depth, key }) => [depth, key])), { ...step, slots });
+      edges.set(JSON.stringify(slots.map(({ depth, place }) => [depth, place])), { ...step, slots });
       slots = slots.slice(-1);
     });
   });
-  const placed = layers.map((layer) => [...layer.values()]);
-  for (const layer of placed) layer.forEach((each, at) => (each.x = (100 * (at + 0.5)) / layer.length));
-  return { layers: placed, edges: [...edges.values()] };
+  for (const each of layers.flat()) each.x = (100 * (each.place + 0.5)) / layers[each.depth].length;
+  return { layers, edges: [...edges.values()] };
 }
 
 /** An edge's corners. They lean towards their neighbours, so that the arrowheads at one box stay apart. */

@@ -66,11 +66,11 @@ function reason({ why, path }) {
 const end = (name) => (row) => [element("bdi", {}, nodeName(row[name])), idAside(row[name])];
 const columns = [
   { title: "Source", kind: "source", cell: end("source") },
-  { title: "Relation", kind: "relation", cell: (row) => row.relation },
+  byId("relation") && { title: "Relation", kind: "relation", cell: (row) => row.relation },
   { title: "Target", kind: "node", cell: end("target") },
   { title: "Probability", kind: "n", cell: (row) => percent(row.probability) },
   { title: "Why", kind: "why", cell: reason },
-];
+].filter(Boolean);
 
 const pager = new Pager(PAGE_ROWS, (page) => {
   address.change({ page });
@@ -106,6 +106,7 @@ export function startSuggestions() {
   for (const field of document.querySelectorAll("#suggestions [name]")) address.bind(field, ["page"]);
   if (rows.some((row) => row.path)) byId("rows").before(arrowKey());
   byId("rows").after(pager.element);
+  pager.element.append(element("span", { class: "aside on-paper" }, "The report's file has them all. A search is printed whole."));
   byId("download").addEventListener("click", download);
   address.watch(render);
   addEventListener("beforeprint", () => render(true));

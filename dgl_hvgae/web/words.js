@@ -16,5 +16,5 @@ export const nodeName = ({ type, id, name }) => name || (/^\d+$/.test(id) ? `${t
 
 /** A node's id, where its name does not show it. */
 export function idAside({ id, name }) {
-  return Boolean(name) && name !== id && [" ", element("bdi", { class: "aside" }, id)];
+  return Boolean(name) && name !== id && [" ", element("bdi", { class: "aside id" }, id)];
 }
