@@ -7,7 +7,7 @@ import dgl_hvgae as hv
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.reports import write_report
 from tests.graphs import planted
-from tests.reports.names import FILMS, NAME, PEOPLE, RELATION, TYPE
+from tests.reports.names import FILMS, NAME, ODD_ID, PEOPLE, RELATION, TYPE
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +18,8 @@ def trained():
     nodes = dict(data.nodes)
     for name, names in (("user", PEOPLE), ("item", FILMS)):
         rows = range(len(nodes[name]))
-        nodes[name] = replace(nodes[name], ids=pa.array(map(str, rows)), names=pa.array(map(names.get, rows)))
+        ids = [ODD_ID if (name, row) == ("user", 3) else str(row) for row in rows]
+        nodes[name] = replace(nodes[name], ids=pa.array(ids), names=pa.array(map(names.get, rows)))
     nodes = {renamed.get(name, name): each for name, each in nodes.items()}
     links = {Relation(*(renamed.get(part, part) for part in relation)): each for relation, each in data.links.items()}
     return hv.fit(replace(data, nodes=nodes, links=links, name=NAME), "hetsann", epochs=4)

@@ -26,7 +26,7 @@ def test_the_page_shows_the_evaluation_verdict_first(trained, report):
     assert all(sentence in verdict for sentence in evaluation.verdict)
     assert f"only {evaluation.relations[RELATION]['ranked_sources']} sources of the type user" in verdict
     assert verdict.count('<div class="card unclear') == sum(
-        not own["verdict"]["clear"] for own in evaluation.relations.values()
+        verdicts.of_relation("", "", found).tone == "unclear" for found in evaluation.relations.values()
     )
     assert evaluation.relations[RELATION]["ndcg@20"] in charts(report)[0]["data"][0]["x"]
 
@@ -71,7 +71,7 @@ def judged(sources, clear=True, beaten=False, failures=(), bins=(1,)):
         (judged(28), "good", ["only 28 sources of the type user", "were better than", "passed their check"]),
         (judged(2000, beaten=True, failures=["x"]), "bad", ["on 2,000 sources", "were worse", "failed their check"]),
         (judged(1, clear=False, bins=()), "unclear", ["only 1 source of", "neither clearly", "could not be checked"]),
-        (judged(500) | {"reverse_calibration": {"failures": ["x"]}}, "good", ["failed their check"]),
+        (judged(500) | {"reverse_calibration": {"failures": ["x"]}}, "unclear", ["were better", "failed their check"]),
     ],
 )
 def test_a_verdict_is_two_sentences_with_its_sources_and_the_check(found, tone, phrases):
@@ -108,7 +108,9 @@ def test_the_command_samples_a_larger_run(hvgae, planted_run, tmp_path, monkeypa
     assert re.search(r"t-SNE of 3\d of 222 nodes", text)
     places = json.loads(re.search(r'id="places"[^>]*>(.*?)</script>', text)[1])
     assert len({(kind, node) for kind, node, *_ in places}) == 222  # those that are not drawn can be found too
-    assert all(part in text for part in ("sample of 10 of 120 sources", "1 largest of 3", "no attention weights"))
+    assert all(part in text for part in ("sample of 10 of 120 sources", "1 largest of 3"))
+    shown = [section for section in SECTIONS if section != "attention"]  # this model has none
+    assert re.findall(r'<section id="(\w+)"', text) == re.findall(r'<a href="#(\w+)">[A-Z]', text) == shown
 
 
 @pytest.mark.parametrize("codes", [np.ones((5, 3)), np.arange(4.0)[:, None], np.eye(2), np.eye(3)])
