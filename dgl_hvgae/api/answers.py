@@ -206,7 +206,7 @@ class Answers:
     def _deviation(self, nodes: Ints, candidates: Ints) -> Floats | None:
         supervisor.get().begin()
         config = self.graph.fitted.config
-        samples = self.graph.model.sampled_scorers(self.data, POSTERIOR_SAMPLES, config.seed)
+        samples = self.graph.model.draws_beside(self.graph.scorer, self.data, POSTERIOR_SAMPLES, config.seed)
         deviation = score_deviation(samples, self.relation, nodes, candidates, self._from_target)
         if deviation is None:
             message = f"This {config.model} model has no posterior, so its probabilities have no interval."

@@ -1,7 +1,7 @@
 """What every trained model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
 from dgl_hvgae.graph.arrays import Floats, Index, Ints
@@ -10,6 +10,8 @@ from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.step_matrices import StepMatrices
 from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
+
+MOST_INDEXED = 4  # relations for which a run stores what is solved
 
 
 class Embedding(NamedTuple):
@@ -50,6 +52,10 @@ class Model(ABC):
         """`count` draws from the posterior, each good until the next is drawn; none if the model has no posterior."""
         return iter(())
 
+    def draws_beside(self, scorer: Scorer, data: Dataset, count: int, seed: int) -> Iterator[Scorer]:
+        """`sampled_scorers`, which may share their work with `scorer`, on the same graph, and keep some in it."""
+        return self.sampled_scorers(data, count, seed)
+
     def indexed_scorer(self, data: Dataset, index: Index) -> Scorer:
         """`scorer`, spared the work that lies in the `Scorer.index` of an earlier one on the same graph."""
         return self.scorer(data)
@@ -78,3 +84,12 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def from_state(cls, state: State) -> "Model": ...
+
+
+def indexed_relations(data: Dataset, relations: Iterable[Relation]) -> list[Relation]:
+    """Those with the most links. What the others need is worked out when they are first asked for."""
+    return sorted(relations, key=lambda relation: -len(data.links[relation]))[:MOST_INDEXED]
+
+
+def index_key(name: str, relation: Relation) -> str:
+    return f"{name} of {tuple(relation)}"

@@ -1,16 +1,20 @@
 """What must hold for every registered model. A new one is tested from the moment that it is registered."""
 
 import pickle
+from contextlib import ExitStack
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import dgl_hvgae as hv
+from dgl_hvgae.api.trained import model_in
 from dgl_hvgae.datasets.pruned import induced
 from dgl_hvgae.registry import MODELS
 from dgl_hvgae.storage.codec import State
+from dgl_hvgae.storage.run import INDEX
 from tests.graphs import LIKES, TAGGED, dataset, planted, random_pairs
 
 SHORT_WALKS = {"options": {"length": 20, "dimensions": 16, "window": 3}, "epochs": 3}
@@ -18,6 +22,12 @@ SETTINGS = {"node2vec": SHORT_WALKS, "deepwalk": SHORT_WALKS, "han": {"epochs": 
 SETTINGS |= {
     model: {"epochs": 8} for model in ("h-gvae", "hetsann", "hetsann-bam")
 }  # an epoch of theirs has four steps
+SOLVERS = (
+    "autoencoder.model.infer",
+    "autoencoder.ranking.network.RankingNetwork.read",
+    "baselines.han.Han.graphs",
+    "baselines.methods.interactions",
+)
 pytestmark = pytest.mark.filterwarnings("ignore::dgl_hvgae.HvgaeWarning")
 
 
@@ -52,6 +62,19 @@ def test_a_reloaded_run_gives_the_same_scores_and_figures(trained, tmp_path):
     loaded = hv.load_model(tmp_path / "run")
     pd.testing.assert_frame_equal(loaded.predict(), trained.predict(), check_exact=True)
     assert figures(loaded) == figures(trained)
+
+
+def test_an_opened_run_solves_nothing_and_one_with_no_index_answers_alike(trained):
+    def answers(model):
+        return pd.concat([model.predict(top_k=3), model.predict(top_k=3, reverse=True)])
+
+    for files in (trained.files(), model_in(trained.files()).update(remove={"item": ["item3"]}).files()):
+        with ExitStack() as patches:
+            for solver in SOLVERS:
+                patches.enter_context(patch(f"dgl_hvgae.models.{solver}", side_effect=AssertionError))
+            found = answers(model_in(model_in(files).files()))
+        bare = model_in({name: content for name, content in files.items() if name != INDEX})
+        pd.testing.assert_frame_equal(found, answers(bare), check_exact=True)
 
 
 def test_a_pickled_model_gives_the_same_answers(trained):

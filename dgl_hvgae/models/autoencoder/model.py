@@ -16,6 +16,7 @@ from dgl_hvgae.models.autoencoder.inputs import NodeInput
 from dgl_hvgae.models.autoencoder.network import Encoder
 from dgl_hvgae.models.autoencoder.settings import AutoencoderSettings
 from dgl_hvgae.models.base import Attention, Embedding, Model
+from dgl_hvgae.models.encoded import EncodedModel
 from dgl_hvgae.models.trained_rows import chained, erased, split_trained_rows, with_trained_rows
 from dgl_hvgae.nn import BayesianHetSANNConv, HetSANNConv, Latent, MessageSchema
 from dgl_hvgae.nn.hetsann import AttentionWeights
@@ -26,7 +27,7 @@ from dgl_hvgae.storage.codec import State
 Network = TypeVar("Network", bound=torch.nn.Module)
 
 
-class AutoencoderModel(Model):
+class AutoencoderModel(EncodedModel):
     """An `Encoder` under an inner-product decoder."""
 
     def __init__(
@@ -39,9 +40,8 @@ class AutoencoderModel(Model):
         prepared = self.encoder.inputs.prepare(data, self.trained_rows)
         return infer(self.encoder, self.encoder.schema.graph(data), prepared, with_std)
 
-    def scorer(self, data: Dataset) -> Scorer:
-        means = {name: latent.mean.numpy() for name, latent in self._latents(data, False).items()}
-        return InnerProductScorer(means, self.device)
+    def means(self, data: Dataset) -> dict[str, Floats]:
+        return {name: latent.mean.numpy() for name, latent in self._latents(data, False).items()}
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         return {

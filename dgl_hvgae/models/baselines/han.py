@@ -19,13 +19,12 @@ from dgl_hvgae.models.autoencoder.whole_graph import fit_whole_graph
 from dgl_hvgae.models.base import Embedding, Model
 from dgl_hvgae.models.baselines.meta_paths import choose_paths, path_neighbours
 from dgl_hvgae.models.baselines.untyped import as_points
+from dgl_hvgae.models.encoded import EncodedModel
 from dgl_hvgae.models.trained_rows import chained, split_trained_rows, with_trained_rows
 from dgl_hvgae.nn import Latent
 from dgl_hvgae.nn.attention import Neighbourhoods, attend
 from dgl_hvgae.nn.csr import CSRIndex
 from dgl_hvgae.nn.features import FeatureDict, NodeFeatures, dropout
-from dgl_hvgae.scoring.inner_product import InnerProductScorer
-from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
 from dgl_hvgae.training.loop import torch_seed
 from dgl_hvgae.training.session import Session
@@ -134,21 +133,18 @@ def fit(task: Task, config: TrainConfig, session: Session) -> "HanModel":
 
 
 @dataclass(frozen=True, eq=False)
-class HanModel(Model):
+class HanModel(EncodedModel):
     network: Han
     trained_rows: Mapping[str, Ints] | None = None
 
     @torch.no_grad()
-    def _embeddings(self, data: Dataset) -> dict[str, Floats]:
+    def means(self, data: Dataset) -> dict[str, Floats]:
         network = self.network.eval()
         latents = network(network.graphs(data), network.inputs.prepare(data, self.trained_rows))
         return {name: latent.mean.numpy() for name, latent in latents.items()}
 
-    def scorer(self, data: Dataset) -> Scorer:
-        return InnerProductScorer(self._embeddings(data))
-
     def embed(self, data: Dataset) -> dict[str, Embedding]:
-        return as_points(self._embeddings(data))
+        return as_points(self.means(data))
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Model:
         return replace(self, trained_rows=chained(self.trained_rows, trained_rows))

@@ -10,15 +10,16 @@ import scipy.sparse as sp
 
 from dgl_hvgae.config import NonNegative, Positive, Settings, TrainConfig, check_choice, with_options
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.packing import pack, unpack
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.task import Task
 from dgl_hvgae.graph.visitor import Visitor
-from dgl_hvgae.models.base import Embedding, Model
+from dgl_hvgae.models.base import Embedding, Model, index_key, indexed_relations
 from dgl_hvgae.models.baselines.methods import METHODS, FoldIn, Method
 from dgl_hvgae.scoring.metrics import MAIN_METRIC, ranking_figures, ranking_totals
-from dgl_hvgae.scoring.product import ProductScorer
+from dgl_hvgae.scoring.product import Factors, ProductScorer
 from dgl_hvgae.scoring.queries import largest_targets, validation_queries
 from dgl_hvgae.scoring.ranks import rank_answers
 from dgl_hvgae.scoring.scorer import Scorer, finite, without
@@ -86,7 +87,10 @@ class SimpleModel(Model):
         return False
 
     def scorer(self, data: Dataset) -> Scorer:
-        return SimpleScorer(self, data)
+        return self.indexed_scorer(data, {})
+
+    def indexed_scorer(self, data: Dataset, index: Index) -> Scorer:
+        return SimpleScorer(self, data, index)
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         raise InputError(f"The model {self.name} has no embeddings. Train the default model or h-gvae for those.")
@@ -120,6 +124,7 @@ class Products(NamedTuple):
     method: ProductScorer
     popularity: ProductScorer
     fold_in: Callable[[], FoldIn | None]
+    factors: Factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +133,7 @@ class SimpleScorer(Scorer):
 
     model: SimpleModel
     data: Dataset
+    stored: Index
     _products: dict[Relation, Products] = field(default_factory=dict)
 
     def pairs(self, relation: Relation, source: Ints, target: Ints) -> Floats:
@@ -138,6 +144,10 @@ class SimpleScorer(Scorer):
         method, popularity = (scorer.rows(relation, nodes, exclude, reverse) for scorer in self._of(relation)[:2])
         popularity *= TIE_BREAK
         return without(np.add(method, popularity, out=method), exclude)
+
+    def index(self) -> Index:
+        relations = indexed_relations(self.data, self.model.relations)
+        return {index_key("factors", relation): pack(self._of(relation).factors) for relation in relations}
 
     def for_visitor(self, visitor: Visitor) -> Scorer | None:
         relation = visitor.relation
@@ -153,11 +163,11 @@ class SimpleScorer(Scorer):
         products = self._products.get(relation)
         if products is None:
             tuned, ends = self.model.relations[relation], self.data.links[relation].degrees(self.data.shape(relation))
-            method = METHODS[self.model.name]
-            factors = method.factors(self.data, relation, *tuned)
+            method, stored = METHODS[self.model.name], self.stored.get(index_key("factors", relation))
+            factors = unpack(stored) if stored else method.factors(self.data, relation, *tuned)
             popularity = ProductScorer([1 + ends[0][:, None], 1 + ends[1][None, :]])
             products = Products(
-                ProductScorer(factors), popularity, cache(partial(method.fold_in, factors, tuned.setting))
+                ProductScorer(factors), popularity, cache(partial(method.fold_in, factors, tuned.setting)), factors
             )
             self._products.clear()
             self._products[relation] = products

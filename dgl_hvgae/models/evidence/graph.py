@@ -9,7 +9,7 @@ import numpy as np
 
 from dgl_hvgae.graph.arrays import Arrays, Floats, Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.graph.multigraph import Multigraph
+from dgl_hvgae.graph.multigraph import Multigraph, sorted_edges
 from dgl_hvgae.graph.nodes import Nodes
 from dgl_hvgae.graph.paths import ATTRIBUTE, TARGET, Step
 from dgl_hvgae.graph.schema import Relation
@@ -121,4 +121,4 @@ class EvidenceGraph(Shared):
 
     @cached_property
     def multigraph(self) -> Multigraph:
-        return Multigraph(self.data)
+        return Multigraph(self.data, self.stored(None, "multigraph", partial(sorted_edges, self.data)))

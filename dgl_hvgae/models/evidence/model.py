@@ -9,14 +9,14 @@ from dgl_hvgae.config import with_options
 from dgl_hvgae.errors import InputError, StorageError
 from dgl_hvgae.graph.arrays import Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
-from dgl_hvgae.models.base import Embedding, Model
+from dgl_hvgae.models.base import Embedding, Model, indexed_relations
 from dgl_hvgae.models.evidence.attributes import AttributeCoder
 from dgl_hvgae.models.evidence.blocks import BLOCKS, Block
 from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import Attributes, EvidenceGraph
 from dgl_hvgae.models.evidence.migration import from_format_1
 from dgl_hvgae.models.evidence.reranker import Reranker
-from dgl_hvgae.models.evidence.scorer import RELATIONS_KEPT, EvidenceScorer
+from dgl_hvgae.models.evidence.scorer import EvidenceScorer
 from dgl_hvgae.models.evidence.settings import EvidenceSettings
 from dgl_hvgae.models.step_matrices import StepMatrices
 from dgl_hvgae.scoring.scorer import Scorer
@@ -37,7 +37,7 @@ class EvidenceModel(Model):
 
     def indexed_scorer(self, data: Dataset, index: Index) -> EvidenceScorer:
         rerankers = {relation: reranker for reranker in self.rerankers for relation in reranker.relations}
-        largest = sorted(rerankers, key=lambda relation: -len(data.links[relation]))[:RELATIONS_KEPT]
+        largest = indexed_relations(data, rerankers)
         return EvidenceScorer(
             EvidenceGraph(data, Attributes(data, self.coders), largest, index), self.blocks, rerankers
         )
@@ -62,12 +62,15 @@ class EvidenceModel(Model):
         return self.settings.uses("encoder")
 
     def sampled_scorers(self, data: Dataset, count: int, seed: int) -> Iterator[EvidenceScorer]:
+        yield from self.draws_beside(self.scorer(data), data, count, seed)
+
+    def draws_beside(self, scorer: Scorer, data: Dataset, count: int, seed: int) -> Iterator[EvidenceScorer]:
         """Each draw has a draw of every block, and one of the decoder's members."""
-        mean = self.scorer(data)
-        draws = {name: block.draws(mean.graph, count, seed) for name, block in self.blocks.items()}
+        assert isinstance(scorer, EvidenceScorer)
+        draws = {name: block.draws(scorer.graph, count, seed) for name, block in self.blocks.items()}
         for draw in range(count):
             blocks = {name: next(drawn) for name, drawn in draws.items()}
-            yield replace(mean, drawn=blocks, member=draw % self.settings.members)
+            yield replace(scorer, drawn=blocks, member=draw % self.settings.members)
 
     def step_matrices(self, data: Dataset, scorer: Scorer) -> StepMatrices:
         assert isinstance(scorer, EvidenceScorer)

@@ -10,15 +10,13 @@ from dgl_hvgae.graph.packing import unpack
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.timeline import WindowGrid
 from dgl_hvgae.horizon import Horizon
-from dgl_hvgae.models.base import Embedding, Model
+from dgl_hvgae.models.base import Embedding, Model, index_key, indexed_relations
 from dgl_hvgae.models.forecast.features import ForecastFeatures
 from dgl_hvgae.models.forecast.forecaster import Forecaster
 from dgl_hvgae.models.forecast.later_attributes import without_attributes
 from dgl_hvgae.models.forecast.past import Past
-from dgl_hvgae.models.forecast.scorer import Forecast, ForecastScorer, index_key
+from dgl_hvgae.models.forecast.scorer import Forecast, ForecastScorer
 from dgl_hvgae.storage.codec import State
-
-MOST_INDEXED = 4  # relations; each keeps its own evidence, which is several times the size of its events
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +47,7 @@ class ForecastModel(Model):
 
     def indexed_scorer(self, data: Dataset, index: Index) -> ForecastScorer:
         makers = {relation: partial(self._forecast, data, relation, index) for relation in self.forecasters}
-        return ForecastScorer(makers, sorted(makers, key=lambda relation: -len(data.links[relation]))[:MOST_INDEXED])
+        return ForecastScorer(makers, indexed_relations(data, makers))
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         return {}
@@ -73,7 +71,7 @@ class ForecastModel(Model):
 
     def _forecast(self, data: Dataset, relation: Relation, index: Index) -> Forecast:
         data = without_attributes(data, self.forecasters[relation].left_out)
-        if arrays := index.get(index_key(relation)):
+        if arrays := index.get(index_key("past", relation)):
             past = Past(data, relation, horizon=self.horizon, **unpack(arrays))
         else:
             past = Past(data, relation, WindowGrid.of(data, relation, self.horizon).cutoff(0), self.horizon)

@@ -12,6 +12,7 @@ from dgl_hvgae.graph.arrays import Floats, Index, Ints, key_pairs, pair_keys, ta
 from dgl_hvgae.graph.packing import pack
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.top_k import best_in_rows
+from dgl_hvgae.models.base import index_key
 from dgl_hvgae.models.evidence.retrieval import pool_size, staged_order
 from dgl_hvgae.models.forecast.features import ForecastFeatures
 from dgl_hvgae.models.forecast.forecaster import Forecaster, Scaler
@@ -161,7 +162,7 @@ class ForecastScorer(Scorer):
         self._makers, self._indexed, self._forecasts = makers, indexed, dict[Relation, Forecast]()
 
     def index(self) -> Index:
-        return {index_key(relation): pack(self.of(relation).solved()) for relation in self._indexed}
+        return {index_key("past", relation): pack(self.of(relation).solved()) for relation in self._indexed}
 
     def of(self, relation: Relation) -> Forecast:
         if relation not in self._forecasts:
@@ -182,10 +183,6 @@ class ForecastScorer(Scorer):
 
     def attribution(self, relation: Relation, source: Ints, target: Ints) -> Attribution:
         return Attribution(dict(self.of(relation).effects(source, target).items()), {})
-
-
-def index_key(relation: Relation) -> str:
-    return f"past of {tuple(relation)}"
 
 
 def _log_appears(past: Past, end: int) -> Floats:

@@ -2,6 +2,7 @@
 
 import pickle
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,19 @@ def test_what_follows_from_other_facts_comes_first_from_either_end(families):
     assert found_first(model, missing, "speaks") > 0.8  # needs a constant: the town decides the language
     for relation in ("grandparent", "has uncle"):
         assert min(found_first(model, missing, relation, reverse) for reverse in (False, True)) > 0.8
+
+
+def test_an_opened_run_solves_nothing(families, tmp_path):
+    model, _, _ = families
+    model.save(tmp_path / "run")
+    with (
+        patch("dgl_hvgae.storage.folder.SMALLEST_MAPPED", 0),
+        patch("dgl_hvgae.models.evidence.graph.sorted_edges", side_effect=AssertionError),
+        patch("torch.linalg.cholesky", side_effect=AssertionError),
+    ):
+        opened = hv.load_model(tmp_path / "run")
+        found = [opened.predict(relation, 3) for relation in model.targets]
+    assert all(each.equals(model.predict(relation, 3)) for each, relation in zip(found, model.targets, strict=True))
 
 
 @pytest.mark.parametrize("reverse", [False, True])

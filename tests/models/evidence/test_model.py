@@ -1,9 +1,11 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import dgl_hvgae as hv
+from dgl_hvgae.api.trained import model_in
 from dgl_hvgae.config import SplitConfig
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.schema import Relation
@@ -32,6 +34,23 @@ def test_it_is_the_default_and_beats_every_baseline_where_other_relations_tell_t
     assert result.relations["likes"]["verdict"]["clear"]
     assert trained.config.model == "evidence"
     assert all(result.overall["ndcg@20"] > own["overall"]["ndcg@20"] for own in result.baselines.values())
+
+
+@pytest.mark.filterwarnings("ignore:The probabilities")
+def test_intervals_share_the_stored_graph_and_keep_their_draws_if_memory_allows(trained):
+    def intervals(model):
+        return model.predict(LIKES, 3, sources="user3", intervals=True)
+
+    opened, short_of_memory = (model_in(trained.files()) for _ in range(2))
+    with patch("torch.linalg.cholesky", side_effect=AssertionError):
+        found = intervals(opened)
+    assert (found.probability_low < found.probability_high).all()
+    with patch("dgl_hvgae.training.memory.Memory.is_ample_for", return_value=False):
+        assert intervals(short_of_memory).equals(found)
+    with patch("dgl_hvgae.models.autoencoder.model.infer", side_effect=AssertionError):
+        assert intervals(opened).equals(found)
+        with pytest.raises(AssertionError):
+            intervals(short_of_memory)
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -1,13 +1,13 @@
 """Each node's input vector: a learned id embedding, plus a projection of its attributes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from dgl_hvgae.graph.arrays import Ints, Mask
+from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.models.autoencoder.inputs import ColumnScale
 from dgl_hvgae.models.linear import leading_directions
@@ -53,6 +53,12 @@ class NodeInputs(nn.Module):
                 scaled = scale.scaled(data.nodes[name].features, 1.0)
                 directions = leading_directions(scaled, projection.shape[1], np.ravel(scaled.mean(axis=0)))
                 projection.data.copy_(PROJECTION_GAIN * torch.from_numpy(directions))
+
+    def adopt(self, tables: Sequence[Floats]) -> None:
+        """Take each type's id embeddings (nodes, width) without copying them."""
+        self.embeddings = nn.ParameterList(map(torch.from_numpy, tables))
+        sized = zip(self.shapes.items(), tables, strict=True)
+        self.shapes = {name: shape._replace(nodes=len(table)) for (name, shape), table in sized}
 
     def attributes(self, data: Dataset) -> dict[str, NodeFeatures]:
         """The scaled attributes of the types that have some."""

@@ -11,15 +11,16 @@ import torch
 
 from dgl_hvgae.config import with_options
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.graph.arrays import Index, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.labels import Labels, NodeLabels
+from dgl_hvgae.graph.packing import unpack
 from dgl_hvgae.models.autoencoder.model import AutoencoderModel, attention_by_link, drawn_attention
-from dgl_hvgae.models.autoencoder.ranking.graph import GraphReader
+from dgl_hvgae.models.autoencoder.ranking.graph import Degrees, GraphReader
 from dgl_hvgae.models.autoencoder.ranking.inputs import InputShape
 from dgl_hvgae.models.autoencoder.ranking.network import NetworkInput, Parts, RankingNetwork
 from dgl_hvgae.models.autoencoder.ranking.refit import Witnesses
-from dgl_hvgae.models.autoencoder.ranking.scorer import RankingScorer
+from dgl_hvgae.models.autoencoder.ranking.scorer import INDEX_KEY, RankingScorer
 from dgl_hvgae.models.autoencoder.ranking.settings import RankingSettings
 from dgl_hvgae.models.autoencoder.ranking.visitors import VisitorEncoder
 from dgl_hvgae.models.base import Attention, Embedding, Model
@@ -57,10 +58,17 @@ class RankingModel(Model):
         return network, given, network.infer(given, network.inputs.attributes(data))
 
     def scorer(self, data: Dataset) -> Scorer:
-        network, given, latents = self._infer(data)
-        means = {name: latent.mean.numpy() for name, latent in latents.items()}
+        return self.indexed_scorer(data, {})
+
+    def indexed_scorer(self, data: Dataset, index: Index) -> Scorer:
+        if INDEX_KEY in index:
+            network, (means, counts) = self._network_for(data), unpack(index[INDEX_KEY])
+            degrees = {name: Degrees(*each) for name, each in counts.items()}
+        else:
+            network, given, latents = self._infer(data)
+            means, degrees = {name: latent.mean.numpy() for name, latent in latents.items()}, given.degrees
         visitors = VisitorEncoder(network, data, self.trained_rows) if network.settings.layer == "hgcn" else None
-        return RankingScorer(network, means, given.degrees, self.device, visitors)
+        return RankingScorer(network, means, degrees, self.device, visitors)
 
     def embed(self, data: Dataset) -> dict[str, Embedding]:
         return {
@@ -146,7 +154,7 @@ class RankingModel(Model):
             for at, (name, names) in enumerate(stored["labels"])
         }
         shapes, reader = (
-            {row[0]: InputShape(*row[1:]) for row in stored["nodes"]},
+            {name: InputShape(0, attributes) for name, _, attributes in stored["nodes"]},
             GraphReader.from_json(stored["graph"]),
         )
         with torch_seed(0):  # the discarded initial weights must not move the caller's random stream
@@ -162,10 +170,14 @@ class RankingModel(Model):
 
 
 def _loaded(network: RankingNetwork, state: State, prefix: str) -> RankingNetwork:
+    """`network` was built for no nodes. It takes the id embeddings where they lie, as only an encoding reads them."""
     weights = {name.removeprefix(prefix): values for name, values in state.arrays.items() if name.startswith(prefix)}
+    tables = {name: values for name, values in weights.items() if name.startswith("inputs.embeddings.")}
+    weights.update((name, values[:0]) for name, values in tables.items())
     try:
         network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
     except RuntimeError as error:
         reason = " ".join(str(error).split()[:40])
         raise InputError(f"The stored weights do not fit the modules. Build them as in training. ({reason})") from error
+    network.inputs.adopt([tables[f"inputs.embeddings.{at}"] for at in range(len(tables))])
     return network

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.graph.arrays import Floats, Index, Ints
+from dgl_hvgae.graph.packing import pack
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.autoencoder.ranking.graph import Degrees
@@ -16,6 +17,8 @@ from dgl_hvgae.models.autoencoder.ranking.visitors import VisitorEncoder
 from dgl_hvgae.scoring.inner_product import checked_embeddings, rescored
 from dgl_hvgae.scoring.inner_product_top import best_inner_products
 from dgl_hvgae.scoring.scorer import BLOCK_CELLS, Scorer, blocks, finite, without
+
+INDEX_KEY = "embeddings and degrees"
 
 
 class RankingScorer(Scorer):
@@ -67,6 +70,11 @@ class RankingScorer(Scorer):
             left, right = (finite(relation, torch.column_stack(columns).numpy()) for columns in ends)
             best = best_inner_products(left, right, k, exclude, self.device)
         return rescored(self, relation, nodes, best, reverse)
+
+    def index(self) -> Index:
+        return {
+            INDEX_KEY: pack([{name: values.numpy() for name, values in self.embeddings.items()}, dict(self.degrees)])
+        }
 
     def for_visitor(self, visitor: Visitor) -> Scorer | None:
         if self.visitors is None or visitor.relation.within_type:

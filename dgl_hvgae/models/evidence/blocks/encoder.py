@@ -32,6 +32,7 @@ from dgl_hvgae.scoring.scorer import Scorer
 from dgl_hvgae.storage.codec import State
 
 SECONDS_PER_SCORE = 3e-9
+DRAWS_SHARE = 0.25  # of the memory that a job may take
 
 
 class EncoderBlock(Block):
@@ -80,14 +81,6 @@ class EncoderBlock(Block):
         return SECONDS_PER_SCORE * math.prod(graph.data.shape(relation)) * spec.get("retrieves", True)
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        def means() -> Arrays:
-            scorer = self.drawn or self.encoder.scorer(graph.attributes.coded(graph.data))
-            assert isinstance(scorer, InnerProductScorer)
-            return scorer.embeddings
-
-        def patch(old: Arrays, earlier: Earlier) -> Arrays | None:
-            return patched_embeddings(old, earlier, self.encoder, graph.attributes.coded(graph.data))
-
         def fold_in(visitor: Visitor) -> Floats:
             from dgl_hvgae.models.autoencoder.fold_in import SourceEncoder
 
@@ -96,15 +89,36 @@ class EncoderBlock(Block):
             )
             return encoder.mean(graph.attributes.code_of(visitor), visitor.liked)
 
-        embeddings = means() if self.drawn else graph.stored(None, "embeddings", means, patch)
+        embeddings = self._embeddings(graph)
         return EncoderEvidence([embeddings[end] for end in relation.ends()], None if self.drawn else fold_in)
+
+    def _embeddings(self, graph: EvidenceGraph) -> Arrays:
+        def means() -> Arrays:
+            scorer = self.drawn or self.encoder.scorer(graph.attributes.coded(graph.data))
+            assert isinstance(scorer, InnerProductScorer)
+            return scorer.embeddings
+
+        def patch(old: Arrays, earlier: Earlier) -> Arrays | None:
+            return patched_embeddings(old, earlier, self.encoder, graph.attributes.coded(graph.data))
+
+        return means() if self.drawn else graph.stored(None, "embeddings", means, patch)
 
     def embed(self, graph: EvidenceGraph) -> dict[str, Embedding] | None:
         return self.encoder.embed(graph.attributes.coded(graph.data))
 
     def draws(self, graph: EvidenceGraph, count: int, seed: int) -> Iterator[Block]:
-        scorers = self.encoder.sampled_scorers(graph.attributes.coded(graph.data), count, seed)
-        return (EncoderBlock(self.encoder, scorer) for scorer in scorers)
+        """They are kept with the graph if memory allows, as making them runs the encoder over all of it."""
+        from dgl_hvgae.training.memory import Memory
+
+        def drawn() -> Iterator[Block]:
+            scorers = self.encoder.sampled_scorers(graph.attributes.coded(graph.data), count, seed)
+            return (EncoderBlock(self.encoder, scorer) for scorer in scorers)
+
+        def kept() -> list[Block] | None:
+            needed = count * sum(each.nbytes for each in self._embeddings(graph).values())
+            return list(drawn()) if Memory.of(torch.device("cpu")).is_ample_for(needed / DRAWS_SHARE) else None
+
+        return iter(graph.shared((self, count, seed), kept) or drawn())
 
     def reindexed(self, trained_rows: Mapping[str, Ints]) -> Block:
         return EncoderBlock(self.encoder.reindexed(trained_rows))
