@@ -20,9 +20,9 @@ demo: $(VENV)/.installed
 	$(BIN)/hvgae predict demo/run --source 'Rustic tofu dumplings' --top-k 3 --why
 	$(BIN)/hvgae report demo/run -o demo/report.html
 
-# Two workers share the cores, so idle OpenMP threads must sleep and not spin.
+# Two workers share the cores, with a thread each. Where tests/conftest.py adds one, it must sleep when idle and not spin.
 test: $(VENV)/.installed-dev
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 # Python 3.11, with every dependency at the floor that pyproject.toml declares.
 test-lowest: build/lowest.txt

@@ -1,5 +1,6 @@
 import gc
 import shlex
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from click.testing import CliRunner
@@ -11,6 +12,50 @@ from tests.graphs import planted
 
 # As in the commands: searching torch's and Numba's many objects for garbage so often is wasted time.
 gc.set_threshold(OBJECTS_PER_COLLECTION)
+
+# `make test` gives each worker one thread, as two workers with two each spend much of their time waiting for a core.
+# The tests that would show a race get two: those that hold a kernel to a reference, or one answer to another.
+THREADED = (
+    "tests/api/test_filters.py",
+    "tests/baselines/test_skip_gram.py",
+    "tests/explanation/test_search.py",
+    "tests/forecast/test_blocks.py",
+    "tests/kernels/",
+    "tests/models/evidence/test_knowledge_graphs.py::test_a_list_is_the_same",
+    "tests/models/evidence/test_knowledge_graphs.py::test_propagation_can_be_asked_for",
+    "tests/models/evidence/test_local_retrieval.py",
+    "tests/models/evidence/test_patches.py",
+    "tests/models/evidence/test_rules.py",
+    "tests/models/test_every_model.py",
+    "tests/models/test_graph_filter.py",
+    "tests/models/test_linear.py",
+    "tests/nn/",
+    "tests/scoring/",
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A hook and not a fixture, so that the fixtures of a whole module are built on the same threads as its tests."""
+    with two_threads() if item.nodeid.startswith(THREADED) else nullcontext():
+        return (yield)
+
+
+@contextmanager
+def two_threads():
+    import numba
+    import torch
+
+    from dgl_hvgae.compat import dgl
+
+    before = {library: library.get_num_threads() for library in (torch, dgl.utils)}
+    for library in before:
+        library.set_num_threads(min(2, numba.config.NUMBA_NUM_THREADS))
+    try:
+        yield
+    finally:
+        for library, threads in before.items():
+            library.set_num_threads(threads)
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def concurrent_calls(**environment):
 
 
 def test_concurrent_calls_are_right_under_the_layer_that_forbids_them():
-    assert concurrent_calls(NUMBA_THREADING_LAYER="workqueue")[:2] == ["100", "workqueue"]
+    assert concurrent_calls(NUMBA_THREADING_LAYER="workqueue", OMP_NUM_THREADS="2")[:2] == ["100", "workqueue"]
 
 
 def test_omp_num_threads_outlasts_the_first_kernel():

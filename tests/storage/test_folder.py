@@ -1,5 +1,6 @@
 import errno
 import json
+import multiprocessing
 import os
 import signal
 import stat
@@ -157,6 +158,11 @@ def test_a_second_writer_is_refused_at_once(tmp_path):
     assert read_folder(tmp_path / "run") == OLD
 
 
+def write_until_killed(run, step):
+    sys.argv[1:] = run, step
+    exec(KILLED_WRITER, {})
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX signals")
 def test_a_kill_at_every_step_of_a_replacement_loses_nothing(tmp_path):
     outcomes = []
@@ -164,8 +170,10 @@ def test_a_kill_at_every_step_of_a_replacement_loses_nothing(tmp_path):
         run = tmp_path / str(step) / "run"
         write(run, OLD)
         (run / "mine.txt").write_text("mine")
-        status = subprocess.run([sys.executable, "-c", KILLED_WRITER, run, str(step)]).returncode
-        if status != -signal.SIGKILL:
+        writer = multiprocessing.get_context("fork").Process(target=write_until_killed, args=(run, step))
+        writer.start()
+        writer.join()
+        if (status := writer.exitcode) != -signal.SIGKILL:
             break
         assert read_folder(run) in (OLD, NEW)
         with claimed(run, "run", force=True):  # the next writer tidies up
