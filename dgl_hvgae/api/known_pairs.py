@@ -54,6 +54,7 @@ class KnownPairs:
 
 @remembered
 def _folds(data: Dataset, relation: Relation, of_negatives: bool) -> Ints:
+    supervisor.get().begin()  # on a large graph, the draw alone takes seconds
     links = data.links[relation]
     return draw_folds(data, relation, links.known_negatives() if of_negatives else links).astype(np.int8)
 

@@ -52,7 +52,7 @@ def _figure(panels: int) -> Any:
     try:
         from matplotlib.figure import Figure
     except ImportError as error:
-        raise InstallError("Figures need Matplotlib. Install it with: pip install 'dgl-hvgae[figures]'") from error
+        raise InstallError("Figures need Matplotlib. Install it with: pip install matplotlib") from error
     figure = Figure((1.5 + 4.5 * panels, 5), layout="constrained")
     figure.subplots(1, panels)
     return figure

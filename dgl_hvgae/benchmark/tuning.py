@@ -104,7 +104,7 @@ def _optuna() -> Any:
     try:
         import optuna
     except ImportError as error:
-        raise InstallError("Tuning needs Optuna. Install it with: pip install 'dgl-hvgae[tune]'") from error
+        raise InstallError("Tuning needs Optuna. Install it with: pip install optuna") from error
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     return optuna
 

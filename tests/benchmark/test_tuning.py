@@ -47,5 +47,5 @@ def test_every_model_takes_what_is_suggested_for_it(model, preset):
 
 def test_without_optuna_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
-    with pytest.raises(InstallError, match=r"dgl-hvgae\[tune\]"):
+    with pytest.raises(InstallError, match="pip install optuna"):
         tune(planted(), TrainConfig("gae"), 2)

@@ -93,7 +93,7 @@ def test_sentences_use_the_named_model_and_keep_it(monkeypatch):
     trained = read_source(description(ITEMS, {"tags": {"kind": "sentences", "model": "mine"}}))
     assert features({"tags": "sentences"}, like=trained).tolist() == [[4, 3], [4, 1], [0, 0], [4, 5]]
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(InstallError, match=r"dgl-hvgae\[text\]"):
+    with pytest.raises(InstallError, match="pip install sentence-transformers"):
         features({"tags": "sentences"})
 
 

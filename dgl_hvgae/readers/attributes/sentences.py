@@ -18,7 +18,7 @@ def encode_sentences(column: AttributeColumn, state: State | None) -> tuple[Floa
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise InstallError(
-            f"The attribute {column.name!r} needs sentence-transformers: pip install 'dgl-hvgae[text]'. "
+            f"The attribute {column.name!r} needs a library: pip install sentence-transformers. "
             f"The kind `text` needs nothing more."
         ) from error
     name = column.options.get("model", DEFAULT_MODEL)
