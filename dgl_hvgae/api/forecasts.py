@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dgl_hvgae.api.answers import BLOCK_ROWS, Columns, asking_nodes, pair_table, ranks_by_source
 from dgl_hvgae.api.predictor import DEFAULT_PATHS, Predictor, Relations
+from dgl_hvgae.api.rebuilds import supervisor
 from dgl_hvgae.calibration.curve import sigmoid
 from dgl_hvgae.config import check_choice
 from dgl_hvgae.errors import HvgaeWarning, InputError
@@ -104,6 +105,7 @@ class ForecastPredictor(Predictor):
     ) -> tuple["ForecastAnswers", Ints]:
         """It has just had an event with each node that it likes, and is not suggested those again."""
         relation, reverse = visitor.relation, visitor.reverse
+        supervisor.get().begin()
         host = ForecastPredictor(self.model, with_visitor(self.data, visitor), self.failures)
         return host._answers(relation, options, reverse, new_only=True), np.array([self.data.shape(relation)[reverse]])
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,15 @@ def test_only_they_wait_for_the_thread_and_not_for_long(planted_run, link, monke
                 assert "busy" in cause(client.post(path, json=body), 429)
         finally:
             done.set()
+
+
+def test_a_forecast_builds_no_graph_for_a_visitor_on_the_other_threads(monkeypatch):
+    client = client_of(Path(__file__).parents[1] / "storage/format3/runs/forecast")
+    model = client.app.state.service.served.model
+    relation = model.targets[0]
+    body = {"relation": relation.name, "like": model.data.nodes[relation.source_type].ids[0].as_py(), "reverse": True}
+    monkeypatch.setattr(limits, "SLOW_WAITING", 0)
+    assert "busy" in cause(client.post("/predict", json=body), 429)
 
 
 @pytest.mark.parametrize(("room", "built"), [(1 << 40, 1), (-(1 << 40), 2)])
