@@ -335,12 +335,13 @@ class TestRulesThatPythonHasToo:
         return list(dict.fromkeys("".join(rng.choice(pieces, rng.integers(1, 5))) for _ in range(600)))
 
     def test_folding_and_ranking(self, page, texts):
-        ids, names, queries = texts[:250], texts[200:450], texts[::9] + ["1", "user 1", "a b"]
+        ids, names, queries = texts[:250], texts[200:450], [*texts[::9], "1", "user 1", "a b"]
         folded, found = page.evaluate(
             """async ([texts, nodes, queries]) => {
                 const { fold, NodeSearch } = await import("search.js");
                 const search = new NodeSearch(nodes.map(([id, name]) => ({ type: "user", id, name })));
-                return [texts.map(fold), queries.map((query) => [...search.find(query)].map(([{ id }, rank]) => [id, rank]))];
+                const ranks = (query) => [...search.find(query)].map(([{ id }, rank]) => [id, rank]);
+                return [texts.map(fold), queries.map(ranks)];
             }""",
             [texts, list(map(list, zip(ids, names, strict=True))), queries],
         )
