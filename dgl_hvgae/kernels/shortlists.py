@@ -41,11 +41,6 @@ class Proposals(NamedTuple):
     gains: Floats  # (queries, n)
 
     @classmethod
-    def above_the_last(cls, candidates: Ints, scores: Floats, weights: Floats) -> "Proposals":
-        """From lists that come best first. What is not on a list is taken to score as its last does."""
-        return cls(candidates, _above_the_last(scores) * np.maximum(weights, 0))
-
-    @classmethod
     def joined(cls, parts: Sequence["Proposals"], queries: int) -> "Proposals":
         if not parts:
             return cls(np.empty((queries, 0), np.int32), np.empty((queries, 0), np.float32))
@@ -59,18 +54,6 @@ class Queries(NamedTuple):
     known: Ints
     barred_at: Ints  # the pairs that may not be listed
     barred: Ints
-
-
-@kernel
-def _above_the_last(scores: Floats) -> Floats:
-    gains = np.zeros(scores.shape, np.float32)
-    for row in range(len(scores)):
-        last = np.float32(np.inf)
-        for at in range(scores.shape[1] - 1, -1, -1):
-            if scores[row, at] > -np.inf:
-                last = min(last, scores[row, at])
-                gains[row, at] = scores[row, at] - last
-    return gains
 
 
 @kernel

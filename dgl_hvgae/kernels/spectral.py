@@ -121,26 +121,21 @@ def _asinh(value: np.float32) -> np.float32:
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _features(
-    scores: Floats, at: Ints, best: Floats, dots: Floats, scales: Floats, out: Floats, first: int, stride: int
-) -> None:
+def _features(scores: Floats, at: Ints, best: Floats, scales: Floats, out: Floats, first: int, stride: int) -> None:
     parts = scores.shape[1]
     for row in range(first, len(best), stride):
-        top, last = best[row, 0], max(dots[row, -1], np.float32(0))
+        top = max(best[row], scales[2])
         log_top = np.log(top)
         for pair in range(at[row], at[row + 1]):
-            out[pair, 0], out[pair, -1] = min(max((scores[pair, 0] - last) / top, 0), 2), log_top
+            out[pair, -1] = log_top
             for part in range(parts):
-                out[pair, 1 + part] = _asinh(scores[pair, part] * scales[0] / top)
-                out[pair, 1 + parts + part] = _asinh(scores[pair, part] * scales[1])
+                out[pair, part] = _asinh(scores[pair, part] * scales[0] / top)
+                out[pair, parts + part] = _asinh(scores[pair, part] * scales[1])
 
 
-def spectral_features(
-    scores: Floats, asked_at: Ints, best: Floats, dots: Floats, stretch: float, faintest: float
-) -> Floats:
-    """The columns of `SpectralBlock`, from the `measure` of each pair and the `dots` of each query's proposals."""
-    out = np.empty((len(scores), 2 * scores.shape[1] + 2), np.float32)
-    run_strided(
-        _features, scores, asked_at, best, dots, np.array([stretch, 1 / faintest], np.float32), out, rows=len(best)
-    )
+def spectral_features(scores: Floats, asked_at: Ints, best: Floats, stretch: float, faintest: float) -> Floats:
+    """For the `measure` s of each pair: asinh(`stretch` s / best), asinh(s / `faintest`), and the log of the best."""
+    out = np.empty((len(scores), 2 * scores.shape[1] + 1), np.float32)
+    scales = np.array([stretch, 1 / faintest, faintest / 100], np.float32)
+    run_strided(_features, scores, asked_at, best, scales, out, rows=len(best))
     return out

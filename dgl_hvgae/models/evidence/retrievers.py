@@ -12,12 +12,16 @@ from dgl_hvgae.kernels.shortlists import Prior, Proposals, Queries, rows_of, sho
 from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.kernels.walks import MEASURES, Moves, add_walks
 from dgl_hvgae.models.evidence.blocks.base import NodeEvidence, PairBatch, QueryBatch
+from dgl_hvgae.models.evidence.blocks.indexed import IndexedEvidence
 from dgl_hvgae.models.evidence.blocks.walks import WalkEvidence
 from dgl_hvgae.models.evidence.cold_start import LAST_PLACE
+from dgl_hvgae.models.evidence.retrieval import FIRST_DEPTH, pool_size
 from dgl_hvgae.scoring.scorer import finite, without
 
 if TYPE_CHECKING:
     from dgl_hvgae.models.evidence.features import PairEvidence
+
+LEAST_LOCAL_BREADTH = 1.6
 
 
 class Retriever(ABC):
@@ -89,10 +93,10 @@ class ExhaustiveRetriever(Retriever):
 class LocalRetriever(Retriever):
     """Visits only the candidates that the walks reach or a block proposes, and those with the best prior.
 
-    The prior is the sum of the columns that depend on the candidate alone.
+    The prior is the sum of the columns that depend on the candidate alone. The pool has room for the proposals too.
     """
 
-    cells, breadth = 0, 1.6
+    cells = 0
 
     def __init__(
         self, evidence: "PairEvidence", walks: WalkEvidence, weights: Floats, reverse: bool, name: str | None
@@ -100,6 +104,8 @@ class LocalRetriever(Retriever):
         self.evidence, self.walks, self.reverse = evidence, walks, reverse
         self.weights = dict(evidence.retrieving(weights))
         self.walk_weights = self.weights.pop(walks).reshape(-1, MEASURES)
+        proposed = sum(part.proposed for part in self.weights if isinstance(part, IndexedEvidence))
+        self.breadth = max(LEAST_LOCAL_BREADTH, 1 + proposed / pool_size(FIRST_DEPTH))
         finite(evidence.relation, weights)
         if name is None:
             self.prior = Prior(**self._prior())

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import dgl_hvgae as hv
 from dgl_hvgae.graph.candidates import excluded_pairs
 from dgl_hvgae.graph.nodes import Nodes, numbered_ids
-from dgl_hvgae.kernels.inverted_file import search
+from dgl_hvgae.kernels.inverted_file import heights_of, search
 from dgl_hvgae.kernels.spectral import QueryLinks, measure, project
 from dgl_hvgae.models import spectral
 from dgl_hvgae.models.evidence.lists import _easy_slots, _screened
@@ -127,10 +127,15 @@ def test_the_index_finds_most_of_the_largest_products():
     )
     products = queries @ vectors.T
     skipped = sp.csr_matrix(products == products.max(1, keepdims=True))
-    found, dots = search(index_vectors(vectors), queries, skipped.indptr, skipped.indices, 10)
-    exact = np.argsort(-products)[:, 1:11]
-    assert (found[:, :, None] == exact[:, None]).any(2).mean() > 0.9 and not (found == skipped.indices[:, None]).any()
-    np.testing.assert_allclose(dots, np.take_along_axis(products, found, 1), rtol=0.02)
+    found = search(index_vectors(vectors), queries, skipped.indptr, skipped.indices, 40)
+    exact, theirs = np.argsort(-products)[:, 1:41], np.take_along_axis(products, found.nodes, 1)
+    assert (found.nodes[:, :, None] == exact[:, None]).any(2).mean() > 0.9
+    assert not (found.nodes == skipped.indices[:, None]).any()
+    np.testing.assert_allclose(found.best, theirs.max(1), rtol=0.02)
+    np.testing.assert_allclose(found.heights, (theirs - theirs.min(1)[:, None]) / np.ptp(theirs, 1)[:, None], atol=0.06)
+    asked = np.append(found.nodes[0, 3], skipped.indices[0])
+    assert heights_of(found, np.minimum(np.arange(51), 1) * 2, asked).tolist() == [[1, found.heights[0, 3]], [0, 0]]
+    assert (search(index_vectors(vectors), 0 * queries, skipped.indptr, skipped.indices, 40).nodes == -1).all()
 
 
 def test_screened_negatives_stand_for_all_candidates_and_favour_the_likely(local):

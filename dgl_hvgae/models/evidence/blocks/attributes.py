@@ -8,16 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Arrays, Floats
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.kernels.dots import cross_dots
-from dgl_hvgae.kernels.inverted_file import Lists, search
-from dgl_hvgae.kernels.shortlists import Proposals, rows_of
+from dgl_hvgae.kernels.inverted_file import Lists
 from dgl_hvgae.models.evidence.attributes import unit_rows
 from dgl_hvgae.models.evidence.blocks.base import (
-    PROPOSED,
     Block,
     Column,
     Evidence,
@@ -27,12 +25,15 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Spec,
     SpecInputs,
 )
+from dgl_hvgae.models.evidence.blocks.indexed import IndexedEvidence, proposal_columns
+from dgl_hvgae.models.evidence.blocks.linear import is_local
 from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.vector_index import index_vectors, with_vectors
 
 SMOOTHING_ROUNDS = (0, 2, 6)
 RETRIEVING_ROUND = 1  # a position in `SMOOTHING_ROUNDS`
+POPULARITY_POWER = 0.1  # of candidates that are about as alike, the index proposes those with more links
 
 
 class AttributeBlock(Block):
@@ -45,22 +46,26 @@ class AttributeBlock(Block):
         return (len(SMOOTHING_ROUNDS) + 3) * 4 * code_width
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
-        return {} if inputs.fit.attributes.codes else None
+        return {"indexed": is_local(inputs.fit, inputs.relation)} if inputs.fit.attributes.codes else None
 
     def columns(self, spec: Spec) -> list[Column]:
         reason = Reason("similar attributes")
         cosines = [f"cosine after {left} and {right} rounds" for left in SMOOTHING_ROUNDS for right in SMOOTHING_ROUNDS]
-        return [Column("cosine", reason, retrieves=True), *(Column(name, reason) for name in cosines)]
+        retrieving = proposal_columns(reason) if spec.get("indexed") else [Column("cosine", reason, retrieves=True)]
+        return [*retrieving, *(Column(name, reason) for name in cosines)]
 
     def first_weight(self, retrieving_columns: int) -> float:
-        return 1.0
+        return 1 / retrieving_columns
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        return AttributeEvidence(graph, relation)
+        return AttributeEvidence(graph, relation, spec.get("indexed", False))
 
 
-class AttributeEvidence(Evidence):
-    def __init__(self, graph: EvidenceGraph, relation: Relation) -> None:
+class AttributeEvidence(IndexedEvidence):
+    proposed = 256  # they may be all the evidence there is
+
+    def __init__(self, graph: EvidenceGraph, relation: Relation, is_indexed: bool) -> None:
+        self.is_indexed = is_indexed
         smoothed = graph.stored(
             None,
             "attributes",
@@ -70,26 +75,32 @@ class AttributeEvidence(Evidence):
         self.graph, self.relation, self.ends = graph, relation, [smoothed[node_type] for node_type in relation.ends()]
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
-        cosines = torch.from_numpy(cross_dots(self.ends[0], pairs.source, self.ends[1], pairs.target.astype(np.int64)))
-        return torch.cat([cosines[:, RETRIEVING_ROUND, RETRIEVING_ROUND, None], cosines.flatten(1)], dim=1)
+        cosines = cross_dots(self.ends[0], pairs.source, self.ends[1], pairs.target.astype(np.int64))
+        first = (
+            self.proposal_features(pairs) if self.is_indexed else cosines[:, RETRIEVING_ROUND, RETRIEVING_ROUND, None]
+        )
+        return torch.from_numpy(np.concatenate([first, cosines.reshape(-1, len(SMOOTHING_ROUNDS) ** 2)], axis=1))
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
         query, candidate = (self.ends[end][:, RETRIEVING_ROUND] for end in (queries.reverse, not queries.reverse))
         scores.addmm_(torch.from_numpy(query[queries.nodes]), torch.from_numpy(candidate).T, alpha=float(weights[0]))
 
-    def propose(self, queries: QueryBatch, weights: Floats) -> Proposals:
+    def vectors(self, queries: QueryBatch) -> tuple[Lists, Floats]:
+        def of_candidates(rows: Ints | slice) -> Floats:
+            popularity = (1 + self.graph.data.degree(node_type)[rows, None]).astype(np.float32) ** POPULARITY_POWER
+            return _indexed(self.ends[not queries.reverse][rows]) * popularity
+
         def index() -> Arrays:
-            return index_vectors(np.ascontiguousarray(self.ends[not queries.reverse][:, RETRIEVING_ROUND]))._asdict()
+            return index_vectors(of_candidates(slice(None)))._asdict()
 
         def patch(arrays: Arrays, earlier: Earlier) -> Arrays:
             touched = earlier.touched(node_type)
-            vectors = self.ends[not queries.reverse][touched, RETRIEVING_ROUND]
+            vectors = of_candidates(touched)
             return with_vectors(Lists(**arrays), earlier.rows[node_type], touched, vectors)._asdict()
 
         node_type = self.relation.ends(queries.reverse)[1]
         lists = Lists(**self.graph.stored(None, f"attribute index of {node_type}", index, patch))
-        codes = self.ends[queries.reverse][queries.nodes, RETRIEVING_ROUND]
-        return Proposals.above_the_last(*search(lists, codes, *rows_of(queries.known), PROPOSED), weights)
+        return lists, _indexed(self.ends[queries.reverse][queries.nodes])
 
     def for_visitor(self, visitor: Visitor) -> Evidence:
         """Two rounds are followed link by link. For six, its own part in its neighbours' codes is estimated."""
@@ -108,6 +119,11 @@ class AttributeEvidence(Evidence):
         folded = copy(self)
         folded.ends = [unit_rows(np.array([[own, second, sixth]])), self.ends[1]]
         return folded
+
+
+def _indexed(smoothed: Floats) -> Floats:
+    """A node with few links is known better by its own code, and one with no attributes only by its neighbours'."""
+    return unit_rows(smoothed[:, 0] + smoothed[:, RETRIEVING_ROUND])
 
 
 def smoothed_codes(data: Dataset, codes: Mapping[str, Floats]) -> dict[str, Floats]:

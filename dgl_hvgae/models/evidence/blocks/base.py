@@ -25,7 +25,6 @@ from dgl_hvgae.storage.codec import State
 from dgl_hvgae.training.session import Session
 
 Spec = dict[str, Any]  # what a block measures for one reranker, as JSON
-PROPOSED = 64  # candidates that an index proposes for a query
 
 
 class Reason(NamedTuple):

@@ -5,15 +5,14 @@ from copy import copy
 import numpy as np
 import torch
 
-from dgl_hvgae.graph.arrays import Arrays, Floats, Ints
+from dgl_hvgae.graph.arrays import Arrays, Floats
 from dgl_hvgae.graph.paths import Step
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
-from dgl_hvgae.kernels.inverted_file import Lists, search
+from dgl_hvgae.kernels.inverted_file import Lists
 from dgl_hvgae.kernels.shortlists import Proposals, rows_of
 from dgl_hvgae.kernels.spectral import QueryLinks, Spectrum, measure, project, spectral_features
 from dgl_hvgae.models.evidence.blocks.base import (
-    PROPOSED,
     Block,
     Column,
     Evidence,
@@ -24,6 +23,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Spec,
     SpecInputs,
 )
+from dgl_hvgae.models.evidence.blocks.indexed import IndexedEvidence, proposal_columns
 from dgl_hvgae.models.evidence.blocks.linear import FILTERED_DEGREE, is_local, mean_degree
 from dgl_hvgae.models.evidence.blocks.score_rows import STRETCH, link_matrix
 from dgl_hvgae.models.evidence.earlier import Earlier
@@ -60,7 +60,7 @@ class SpectralBlock(Block):
         along = Step.from_json(spec["along"])
         reason = Reason("graph filters of the relation", ((along, along.back(), along),))
         return [
-            Column(f"{PARTS[0]}, above the last proposal", reason, retrieves=True),
+            *proposal_columns(reason),
             *(Column(f"{part}, {form}", reason) for form in ("relative, stretched", "stretched") for part in PARTS),
             Column("best", reason),
         ]
@@ -69,13 +69,15 @@ class SpectralBlock(Block):
         return SECONDS_PER_SOURCE * graph.data.shape(relation)[0]
 
     def first_weight(self, retrieving_columns: int) -> float:
-        return 0.5
+        return 0.5 / retrieving_columns
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
         return SpectralEvidence(graph, relation, Step.from_json(spec["along"]))
 
 
-class SpectralEvidence(Evidence):
+class SpectralEvidence(IndexedEvidence):
+    proposed = 64
+
     def __init__(self, graph: EvidenceGraph, relation: Relation, along: Step) -> None:
         matrix = link_matrix(graph, relation, along) if relation.within_type else graph.steps.matrix(along, relation)
 
@@ -95,17 +97,18 @@ class SpectralEvidence(Evidence):
         self.rows = rows_of(matrix)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
-        projected, (_, dots), best = self._searched(pairs.queries)
-        links = self._links(pairs.queries)
-        starts = pairs.starts
-        scores = measure(self.spectrum, self.lists, projected, links, starts, pairs.candidate)
-        return torch.from_numpy(spectral_features(scores, starts, best, dots, STRETCH, FAINTEST))
+        queries, starts = pairs.queries, pairs.starts
+        scores = measure(
+            self.spectrum, self.lists, self._projected(queries), self._links(queries), starts, pairs.candidate
+        )
+        values = spectral_features(scores, starts, self.found(queries).best, STRETCH, FAINTEST)
+        return torch.from_numpy(np.concatenate([self.proposal_features(pairs), values], axis=1))
+
+    def vectors(self, queries: QueryBatch) -> tuple[Lists, Floats]:
+        return self.lists, self._projected(queries) * self.spectrum.responses[0]
 
     def propose(self, queries: QueryBatch, weights: Floats) -> Proposals | None:
-        if queries.reverse:
-            return None
-        _, (candidates, dots), best = self._searched(queries)
-        return Proposals.above_the_last(candidates, dots, weights[0] / best)
+        return None if queries.reverse else super().propose(queries, weights)
 
     def for_visitor(self, visitor: Visitor) -> Evidence:
         folded = copy(self)
@@ -115,15 +118,8 @@ class SpectralEvidence(Evidence):
     def _links(self, queries: QueryBatch) -> QueryLinks:
         return QueryLinks(*self.rows, np.maximum(queries.nodes, 0))  # a visitor has the only row
 
-    def _searched(self, queries: QueryBatch) -> tuple[Floats, tuple[Ints, Floats], Floats]:
-        """The queries' vectors, what the index finds for them, and their best scores (queries, 1)."""
-
-        def compute() -> tuple[Floats, tuple[Ints, Floats], Floats]:
-            projected = project(self.spectrum, self.lists, self._links(queries))
-            found = search(self.lists, projected * self.spectrum.responses[0], *rows_of(queries.known), PROPOSED)
-            return projected, found, np.maximum(found[1][:, :1], np.float32(FAINTEST / 100))
-
-        return queries.shared(self, compute)
+    def _projected(self, queries: QueryBatch) -> Floats:
+        return queries.shared(self, lambda: project(self.spectrum, self.lists, self._links(queries)))
 
 
 def _unpacked(arrays: Arrays) -> tuple[Spectrum, Lists]:
