@@ -138,6 +138,8 @@ def _as_name(nodes: Nodes, value: str) -> str | None:
 def _named_alike(nodes: Nodes, value: str) -> str | None:
     if nodes.names is None or not any(map(str.isalpha, value)):
         return None
-    rows = pc.indices_nonzero(pc.match_substring(nodes.names, value, ignore_case=True))[:MOST_NAMES_SHOWN].to_pylist()
+    holding = pc.indices_nonzero(pc.match_substring(nodes.names, value, ignore_case=True))
+    shortest = pc.sort_indices(pc.utf8_length(nodes.names.take(holding)))  # "Heat (1995)" before "Body Heat (1981)"
+    rows = holding.take(shortest[:MOST_NAMES_SHOWN]).to_pylist()
     found = ", ".join(f"{nodes.ids[row].as_py()!r} is {nodes.names[row].as_py()!r}" for row in rows)
     return f"Among the display names, {found}." if rows else None

@@ -22,6 +22,7 @@ def similar(data, ids, node_type=None, top_k=10):
 
 def all_scores(profiles):
     scores = (profiles.entries @ profiles.entries.T).toarray() + profiles.vectors @ profiles.vectors.T
+    scores -= (profiles.chance @ profiles.chance.T).toarray()
     np.fill_diagonal(scores, 0)
     return scores
 
@@ -58,6 +59,19 @@ def test_every_relation_counts_and_so_does_a_direct_link():
     data = dataset({"user": 4, "item": 5, "tag": 1}, edges)
     assert set(similar(data, "item0").similar) == {"item1", "item2"}
     assert list(similar(data, ["user1", "user2", "user3"]).similar) == ["user2", "user1"]
+
+
+def test_an_overlap_by_chance_does_not_count():
+    """Item 0 has half of the users. A best seller has most of everyone, and a sequel has only users of item 0."""
+    users = np.arange(200)
+    fans = users[:100], users[users % 5 > 0], users[:30]
+    likes = np.concatenate(fans), np.repeat(np.arange(3), list(map(len, fans)))
+    others = random_pairs(200, 60, 1_200)
+    data = dataset(
+        {"user": 200, "item": 63}, {LIKES: (np.append(likes[0], others[0]), np.append(likes[1], others[1] + 3))}
+    )
+    found = similar(data, "item0", top_k=62).set_index("similar").score
+    assert found.index[0] == "item2" and found["item1"] < found["item2"] / 2
 
 
 def test_heavy_links_count_for_more():
@@ -127,6 +141,13 @@ def test_names_follow_the_ids():
     assert set(found.name) == {"Item 7"} and list(found.similar_name) == list(
         found.similar.str.replace("item", "Item ")
     )
+
+
+def test_part_of_a_name_gets_the_ids_of_the_nearest_names():
+    data = planted()
+    names = pa.array([*(f"In the Heat of Night {row}" for row in range(89)), "Heat (1995)"])
+    with pytest.raises(InputError, match=r"display names, 'item89' is 'Heat \(1995\)'"):
+        similar(replace(data, nodes={**data.nodes, "item": replace(data.nodes["item"], names=names)}), "Heat")
 
 
 def test_the_command_gives_the_same_rows(hvgae, planted_run):

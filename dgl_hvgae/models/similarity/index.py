@@ -19,7 +19,7 @@ LEAST_SCORE = 1e-6  # below this, a product of embeddings is rounding
 
 class SimilarityIndex:
     def __init__(self, profiles: Profiles) -> None:
-        self.entries, self.vectors = profiles.entries, profiles.vectors
+        self.entries, self.vectors, self.chance = profiles.entries, profiles.vectors, profiles.chance
         # An entry weighs most in the shortest profiles. Each column lists those first, so a long one can be cut.
         order = np.argsort(profiles.lengths, kind="stable").astype(np.int32)
         by_column = self.entries[order].tocsc()
@@ -33,20 +33,28 @@ class SimilarityIndex:
         span = slice(entries.indptr[node], entries.indptr[node + 1])
         kept, weights = _sample(entries.data[span], entries.data[span] ** 2, np.ones(1), MOST_ENTRIES)
         columns, size = entries.indices[span][kept], k + SHORTLIST
-        found = self._sharing(columns, weights, size)
+        found = self._sharing(node, columns, weights, size)
         if self._buckets is not None and self.vectors[node].any():
             near = self._buckets.around(node, size)
             found = np.union1d(found, _best(near, self.vectors[near] @ self.vectors[node], size))
         found = found[found != node]
         scores = row_products(columns, weights, found, entries.indptr, entries.indices, entries.data)
-        scores = np.minimum(scores + self.vectors[found] @ self.vectors[node], 1)
-        best = np.lexsort((found, -scores))[: min(k, np.count_nonzero(scores > LEAST_SCORE))]
-        return found[best], scores[best]
+        scores += self.vectors[found] @ self.vectors[node]
+        is_related = scores > LEAST_SCORE
+        found, scores = found[is_related], (scores - self._by_chance(node, found))[is_related]
+        best = np.lexsort((found, -scores))[:k]
+        return found[best], scores[best].clip(0, 1)
 
-    def _sharing(self, columns: Ints, weights: Floats, size: int) -> Ints:
+    def _sharing(self, node: int, columns: Ints, weights: Floats, size: int) -> Ints:
         lengths = np.minimum(self._column_lengths[columns], max(LONGEST_COLUMN, size)).astype(np.int64)
         kept, weights = _sample(weights, weights / np.sqrt(lengths), lengths, max(MOST_VISITS, 10 * size))
-        return _best(*column_sums(columns[kept], weights, lengths[kept], *self._columns), size)
+        found, sums = column_sums(columns[kept], weights, lengths[kept], *self._columns)
+        return _best(found, sums - self._by_chance(node, found), size)
+
+    def _by_chance(self, node: int, others: Ints) -> Floats:
+        starts, facets, values = self.chance.indptr, self.chance.indices, self.chance.data
+        span = slice(starts[node], starts[node + 1])
+        return row_products(facets[span], values[span], others, starts, facets, values)
 
 
 class Buckets:

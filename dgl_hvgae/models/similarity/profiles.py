@@ -1,7 +1,8 @@
 """What is known about each node of one type, as a vector whose products are similarities.
 
 A facet is one relation from one end, or one attribute. A node's entries in a facet are weighted by their rarity, as in
-TF-IDF. Each facet is then damped, so that five genres still count beside two hundred ratings.
+TF-IDF. Each facet is then damped, so that five genres still count beside two hundred ratings. Links are
+centred, as in a correlation, because two popular nodes share many neighbours by chance.
 """
 
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from dgl_hvgae.graph.schema import Relation
 DAMPING = 0.3  # a facet's length is raised to this power
 SHRINKAGE = 2.0  # added to a profile's squared length, so that a match on little evidence scores less
 NEGATIVE_WEIGHT = 0.5  # of a known negative: whoever rated a film low has still chosen to see it
+UNSEEN_NEIGHBOURS = 10  # added to those of a facet, so that sharing one of very few still counts
 WEIGHT_SAMPLE = 10_000
 BINS = 16  # of a number's quantiles
 NARROWEST_VECTOR = 4  # fewer columns are separate numbers, such as coordinates, whose cosine means nothing
@@ -26,23 +28,27 @@ VECTOR_LENGTH = 1.7  # of an embedding: about that of a damped facet of ten rare
 
 
 class Profiles(NamedTuple):
-    """The similarity of two nodes is the product of their rows in `entries` plus that in `vectors`. It is below 1."""
+    """Two nodes' similarity is the product of their `entries` and that of their `vectors`, less that of `chance`."""
 
     entries: sp.csr_matrix  # (N, M) float32, positive, with sorted indices
     vectors: Floats  # (N, D) float32; D is 0 where the nodes have no dense attributes
+    chance: sp.csr_matrix  # (N, facets of links): the part of a row that lies evenly on all neighbours
     lengths: Floats  # (N,) before the rows were scaled: how much is known about each node
 
 
 def node_profiles(data: Dataset, node_type: str) -> Profiles:
     nodes = data.nodes[node_type]
     words, vectors = _attribute_facets(nodes)
-    facets = [_damped(facet) for facet in (*_link_facets(data, node_type), *words)]
-    entries = sp.hstack([sp.csr_matrix((len(nodes), 0), dtype=np.float32), *facets], format="csr")
-    dense = np.hstack([np.empty((len(nodes), 0), np.float32), *map(_centred, vectors)])
-    lengths = np.sqrt(_squared_lengths(entries) + np.einsum("nd,nd->n", dense, dense) + np.float32(SHRINKAGE))
-    entries.data /= np.repeat(lengths, np.diff(entries.indptr))
-    entries.sort_indices()
-    return Profiles(entries, dense / lengths[:, None], lengths)
+    links, nothing = list(map(_damped, _link_facets(data, node_type))), sp.csr_matrix((len(nodes), 0), dtype=np.float32)
+    entries = sp.hstack([nothing, *links, *map(_damped, words)], format="csr")
+    chance = sp.hstack([nothing, *map(_even_part, links)], format="csr")
+    dense = np.hstack([nothing.toarray(), *map(_centred, vectors)])
+    squares = _squared_lengths(entries) - _squared_lengths(chance) + np.einsum("nd,nd->n", dense, dense)
+    lengths = np.sqrt(squares + np.float32(SHRINKAGE))
+    for matrix in (entries, chance):
+        matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
+        matrix.sort_indices()
+    return Profiles(entries, dense / lengths[:, None], chance, lengths)
 
 
 def _link_facets(data: Dataset, node_type: str) -> Iterator[sp.csr_matrix]:
@@ -128,6 +134,12 @@ def _damped(facet: sp.csr_matrix) -> sp.csr_matrix:
     squares = np.maximum(_squared_lengths(facet), np.float32(1))
     facet.data *= np.repeat(squares ** np.float32((DAMPING - 1) / 2), np.diff(facet.indptr))
     return facet
+
+
+def _even_part(facet: sp.csr_matrix) -> sp.csr_matrix:
+    """(N, 1). Taking its products from those of the rows centres them, and leaves them sparse."""
+    neighbours = np.count_nonzero(facet.getnnz(axis=0)) + UNSEEN_NEIGHBOURS
+    return sp.csr_matrix(facet @ np.full((facet.shape[1], 1), neighbours**-0.5, np.float32))
 
 
 def _centred(vectors: Floats) -> Floats:
