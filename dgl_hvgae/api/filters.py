@@ -78,7 +78,7 @@ def _find(data: Dataset, relation: Relation, reverse: bool, given: Any) -> Found
     if isinstance(given, os.PathLike) or hasattr(given, "columns"):
         from dgl_hvgae.api.id_tables import id_columns
 
-        columns = id_columns(given, data.nodes[node_type], ENDS[not reverse], node_type)
+        columns = id_columns(given, data.nodes[node_type], relation, reverse)
         return _look_up(data, relation.ends() if len(columns) > 1 else [node_type], columns, is_text_file(given))
     if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping | list) and not _is_array(given):
         given = list(given)

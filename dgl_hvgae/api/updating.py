@@ -15,6 +15,7 @@ from dgl_hvgae.graph.arrays import Ints, Mask, pair_keys
 from dgl_hvgae.graph.changes import among_nodes, extended, rows_held, without_pairs
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.events import Events
+from dgl_hvgae.graph.lookalikes import same_numbers
 from dgl_hvgae.graph.schema import Relation, relation_labels
 from dgl_hvgae.readers.attributes.encoding import without_words_of
 from dgl_hvgae.readers.table import counted
@@ -65,6 +66,8 @@ def updated_graph(data: Dataset, new_rows: Any, remove: Any, checksums: Sequence
         raise InputError("There is nothing to update. Give new rows, or something to remove.")
     reader = _read(data, _several(new_rows))
     added = reader.additions()
+    if not again:
+        _refuse_respelled(data, added)
     changes = Changes(notes=list(dict.fromkeys(reader.notes)), warnings=reader.warnings)
     grown = _without_restated(replace(data, nodes={**data.nodes, **added.nodes}), added)
     checksums = [*checksums, *_check_repeats(grown, added, checksums, again, changes)]
@@ -100,6 +103,18 @@ def _read(data: Dataset, sources: list[Any]) -> AdditionsReader:
             reader.add_graph(in_trained_form(load_dataset(source, like=data), data))
     reader.add_tables(tables)
     return reader
+
+
+def _refuse_respelled(data: Dataset, added: Additions) -> None:
+    """A spreadsheet drops the zeros of 007, and pandas writes 7.0 once a cell is blank. Each would split a node."""
+    for name, nodes in added.nodes.items():
+        old, new = data.nodes[name], nodes.ids[len(data.nodes[name]) :]
+        if len(found := np.flatnonzero((rows := same_numbers(old, new)) >= 0)):
+            raise InputError(
+                f"The new rows have the {name} {new[found[0]].as_py()!r}, and the run has "
+                f"{old.ids[rows[found[0]]].as_py()!r}. Ids are compared as text, so write them as in training. "
+                "If these are different nodes, add --again (again=True in Python)."
+            )
 
 
 def _without_restated(data: Dataset, added: Additions) -> Dataset:

@@ -1,6 +1,8 @@
 """`among`, `exclude` and `include_known`."""
 
 import pickle
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +11,15 @@ import pytest
 import scipy.sparse as sp
 
 import dgl_hvgae as hv
+from dgl_hvgae.api.filters import read_filter
 from dgl_hvgae.api.scored_graph import ScoredGraph
 from dgl_hvgae.errors import HvgaeWarning, InputError
 from dgl_hvgae.graph.arrays import pair_keys
+from dgl_hvgae.graph.nodes import numbered_ids
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.scoring.lists import ListFilter, Ranking
 from dgl_hvgae.scoring.product import ProductScorer
+from tests.graphs import LIKES, dataset
 from tests.tables import read_result
 
 RUNS = Path(__file__).parents[1] / "storage" / "format3"
@@ -146,6 +151,26 @@ def test_a_file_of_ids_as_people_save_it(hvgae, planted_model, planted_run, text
     assert set(read_result(hvgae(line).stdout).target) == set(ids)
     Path("barred.csv").write_text(ids[0])
     assert set(read_result(hvgae(f"{line} --exclude barred.csv").stdout).target) == {ids[1]}
+
+
+@pytest.mark.parametrize("top", ["Stock list\n\nid", "sep=,\nItem Id", "Item Id", "Stock\nof today\ntarget"])
+def test_a_title_above_one_column_is_no_id(tmp_path, top):
+    (file := tmp_path / "stock.csv").write_text(f"{top}\nitem1\nitem3\n")
+    data = dataset({"user": 2, "item": 5}, {LIKES: ([0], [0])})
+    with warnings.catch_warnings(action="error"):
+        assert list(read_filter(data, LIKES, False, file, None).among) == [1, 3]
+
+
+@pytest.mark.parametrize("header", ["source", "userId", "Leavers\nuser"])
+def test_ids_of_the_end_that_asks_are_not_taken_for_candidates(tmp_path, header):
+    data = dataset({"user": 2, "item": 5}, {LIKES: ([0], [0])})
+    data = replace(
+        data, nodes={name: replace(nodes, ids=numbered_ids(len(nodes))) for name, nodes in data.nodes.items()}
+    )
+    (file := tmp_path / "barred.csv").write_text(f"{header}\n1\n")
+    with pytest.raises(InputError, match="holds ids of 'user', and the lists are of 'item'"):
+        read_filter(data, LIKES, False, None, file)
+    assert list(read_filter(data, LIKES, True, None, file).excluded) == [1]
 
 
 def test_the_command_takes_pairs_and_never_writes_over_them(hvgae, planted_model, planted_run):

@@ -209,6 +209,14 @@ def test_a_new_id_that_looks_like_an_old_one_is_pointed_out(data):
     assert "Added the user 'u01 ' as a new node. Did you mean 'u01'?" in warning
 
 
+@pytest.mark.parametrize("film", ["3", "3.0", "003"])
+def test_an_old_number_in_a_new_spelling_is_refused(data, film):
+    with pytest.raises(InputError, match=f"have the film '{film}', and the run has '03'"):
+        update(data, rating(film=film))
+    assert update(data, rating(film=film), again=True).data.nodes["film"].ids[-1].as_py() == film
+    assert update(data, rating(film="30")).data.nodes["film"].ids[-1].as_py() == "30"
+
+
 def test_lookalike_tables_need_their_file_s_name_and_types_come_from_the_run(tmp_path):
     description = """
 nodes: {entity: {table: nodes.csv, id: id, type: {column: labels, separator: "|"}}}
@@ -258,6 +266,12 @@ def test_nodes_are_removed_with_their_rows_however_they_are_named(data):
         assert set(edge_rows(result.data)) == left and "u01" not in repr(content(result.data))
         assert result.changes.removed_nodes == 1 and not result.changes.warnings
     assert "03" not in update(data, remove=tables(0)["films"][3:4]).data.nodes["film"].ids.to_pylist()
+
+
+@pytest.mark.parametrize("top", ["Leavers of May\n\nuser", "sep=,\nuser", "User"])
+def test_a_title_above_the_ids_to_remove_is_skipped(data, tmp_path, top):
+    (file := tmp_path / "gone.csv").write_text(f"{top}\nu01\nu02\n")
+    assert content(update(data, remove=file).data) == content(update(data, remove={"user": ["u01", "u02"]}).data)
 
 
 def test_links_are_removed_by_their_ends(data):

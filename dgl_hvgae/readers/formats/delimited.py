@@ -172,8 +172,10 @@ def _likelihood(candidate: _Candidate, request: Request) -> tuple[float, ...]:
         rank = 4 if is_even else 2 if header.has_columns else 0
     else:
         # It must show the wanted names, or divide every line alike: "Film title" above "Die Hard" is one column.
+        # So is "User Id" where `user_id` is wanted, even if `user` and `id` are wanted too.
         is_plausible = separator != " " or has_other_suffix
-        if not (header.wanted_found > 1 or (is_even and is_plausible and header.position == 0)):
+        is_one_name = column_key("".join(candidate.head[header.position].cells)) in map(column_key, request.columns)
+        if is_one_name or not (header.wanted_found > 1 or (is_even and is_plausible and header.position == 0)):
             return (-1,)
         rank = 1 if separator == " " else 3
     return header.wanted_found, rank, follows_numbers, header.rows_that_fit, header.width

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from dgl_hvgae.readers.values import MISSING
 ROWS_SEARCHED = 50
 ROWS_COMPARED = 2000
 FEW_ROWS = 20
+MOST_TITLE_LINES = 5
 # Words that name columns far more often than they fill them.
 COLUMN_WORDS = re.compile(
     r"(?i)^(.*[\s_.:]id|id|name|title|label|type|key|source|target|from|to|src|dst|user|item|node|date|time|weight)$"
@@ -66,6 +68,18 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     width = len(rows[position])
     below = [len(rows[at]) == width for at in filled if at >= position]
     return Header(found[position], width > 1, round(sum(below) / len(filled), 1), width, position)
+
+
+def below_title(table: Table, is_header: Callable[[str], bool]) -> Table:
+    """A table of one column from its header on. A title is as wide as its rows, so only the caller can tell."""
+    named = [name for name in table.names if name]
+    if len(named) != 1 or is_header(named[0]):
+        return table
+    for at, cell in enumerate(table.text(named[0])[:MOST_TITLE_LINES].to_pylist()):
+        if cell and is_header(cell):
+            rest = table.taking(np.arange(at + 1, len(table)))
+            return replace(rest, cells=pa.table({column_name(cell): rest.cells[named[0]]}))
+    return table
 
 
 def data_rows(table: Table, request: Request) -> Table:

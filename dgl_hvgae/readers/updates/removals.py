@@ -23,6 +23,7 @@ from dgl_hvgae.readers.described import add_described
 from dgl_hvgae.readers.description import Description, End
 from dgl_hvgae.readers.edge_rows import EXTRAS
 from dgl_hvgae.readers.edge_table import HEADER_WORDS, edge_columns, relation_rows
+from dgl_hvgae.readers.formats.header import below_title
 from dgl_hvgae.readers.table import Table, column_key, counted, distinct, listed, shown
 from dgl_hvgae.readers.tables import is_frame
 from dgl_hvgae.readers.typed_headers import find_column
@@ -59,6 +60,7 @@ class Removals:
         table = None
         with suppress(InputError):  # it is read again as a table of links, which says what is wrong
             table = piece.read(["type", "id", *HEADER_WORDS, *names])
+            table = below_title(table, lambda cell: column_key(cell) in map(column_key, self._id_columns()))
         if table is None or edge_columns(table):
             return False
         for entry in entries:
