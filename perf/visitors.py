@@ -1,14 +1,15 @@
 """Whether a source that is not in the graph gets as good a list as if it had been, and what that list costs.
 
-python -m perf.visitors lastfm plays
-python -m perf.visitors generated buys
+python -m perf.visitors lastfm plays --sources 450
+python -m perf.visitors generated buys --sources 600
 
 Some sources are taken out wholly. A third of them are then given 3 of their links, a third 10, and a third all but a
-tenth. Their other links are the answers. Each is asked for in three ways, with the same links:
+tenth. Their other links are the answers. Each is asked for in four ways, with the same links:
 
 - like: through `like=`, by a model that never saw it;
 - added: as a node of a newer graph, by the same model;
-- trained: as a node of the graph that a second model is trained on.
+- trained: as a node of the graph that a second model is trained on;
+- popular: the most linked targets that it does not have, as a floor.
 
 Probabilities assume that a tenth of the links are missing, so promised / found should be near 1 in the last row only.
 """
@@ -81,7 +82,7 @@ def judged(top: pd.DataFrame, answers: Ints) -> dict[str, float]:
 @click.argument("relation_name", metavar="RELATION")
 @click.option("--model", "name", default=DEFAULT_MODEL, show_default=True)
 @click.option("--sources", "count", default=150, show_default=True, help="How many are taken out.")
-@click.option("--edges", default=200_000, show_default=True, help="Of the generated graph.")
+@click.option("--edges", default=300_000, show_default=True, help="Of the generated graph.")
 @click.option("--runs", type=click.Path(path_type=Path), help="A folder in which the two runs are kept for next time.")
 @click.option("--seed", default=1, show_default=True)
 def main(source: str, relation_name: str, name: str, count: int, edges: int, runs: Path | None, seed: int) -> None:
@@ -103,16 +104,22 @@ def main(source: str, relation_name: str, name: str, count: int, edges: int, run
         "like": lambda each: model.predict(top_k=DEPTH, like=each.liked),
         "added": lambda each: added.predict(top_k=DEPTH, sources=each.id),
         "trained": lambda each: retrained.predict(top_k=DEPTH, sources=each.id),
+        "popular": lambda each: model.predict(top_k=DEPTH, like=[], exclude=each.liked),
     }
     rows = []
     for way, ask in ways.items():
         for each in visitors.itertuples():
             start, top = time.process_time(), ask(each)
             milliseconds = 1e3 * (time.process_time() - start)
-            rows.append({"way": way, "given": each.given, "ms": milliseconds, **judged(top, each.answers)})
-    groups = pd.DataFrame(rows).groupby(["given", "way"], sort=False)
+            asked = {"way": way, "id": each.id, "given": each.given}
+            rows.append({**asked, "ms": milliseconds, **judged(top, each.answers)})
+    table = pd.DataFrame(rows)
+    groups = table.groupby(["given", "way"], sort=False)
     figures = {"ndcg@20": groups["ndcg@20"].mean(), "promised / found": groups.promised.sum() / groups.found.sum()}
     click.echo(pd.DataFrame({**figures, "CPU ms": groups.ms.median()}).unstack(sort=False).round(3).to_string())
+    each = table.pivot(index=["given", "id"], columns="way", values="ndcg@20")
+    for given, gap in (each["like"] - each["trained"]).groupby("given"):
+        click.echo(f"Given {given}: like - trained is {gap.mean():+.3f} ± {1.96 * gap.sem():.3f} (95%).")
 
 
 if __name__ == "__main__":
