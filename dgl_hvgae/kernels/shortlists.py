@@ -1,4 +1,4 @@
-"""Each query's best candidates by its walks, a prior and a few proposals, without a visit to any other candidate."""
+"""Each query's best candidates by its walks and by other scores, with the walks' values for those candidates."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,14 +10,15 @@ from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.kernels.backend import kernel, run_strided
 from dgl_hvgae.kernels.scratch import zeroed
 from dgl_hvgae.kernels.simd import fetch
+from dgl_hvgae.kernels.steps import Moves
 from dgl_hvgae.kernels.top_k import offer, sort_heap
 from dgl_hvgae.kernels.walks import (
     AHEAD,
-    Moves,
+    Trace,
     Walked,
     gains_of,
     measure,
-    new_trace,
+    new_traces,
     scratch_of,
     scratch_size,
     summarise,
@@ -25,6 +26,7 @@ from dgl_hvgae.kernels.walks import (
 )
 
 BARRED = -1
+NO_SCORES, NO_NODES = np.empty((0, 0), np.float32), np.empty((0, 0), np.int32)
 
 
 class Prior(NamedTuple):
@@ -47,9 +49,25 @@ class Proposals(NamedTuple):
         return parts[0] if len(parts) == 1 else cls(*map(np.hstack, zip(*parts, strict=True)))
 
 
+class Base(NamedTuple):
+    """What the walks' gains are added to: `rows` for all candidates, or else a prior and proposals for a few."""
+
+    rows: Floats  # (queries, candidates); changed in place
+    prior: Prior
+    proposals: Proposals
+    is_cold: Mask  # (queries,)
+
+    @classmethod
+    def of_rows(cls, rows: Floats) -> "Base":
+        return cls(rows, Prior(NO_SCORES, NO_NODES), Proposals(NO_NODES, NO_SCORES), np.empty(0, bool))
+
+    @classmethod
+    def of_prior(cls, prior: Prior, proposals: Proposals, is_cold: Mask) -> "Base":
+        return cls(NO_SCORES, prior, proposals, is_cold)
+
+
 class Queries(NamedTuple):
     sources: Ints
-    is_cold: Mask
     known_at: Ints  # the known links, which the walks' best values leave out
     known: Ints
     barred_at: Ints  # the pairs that may not be listed
@@ -76,74 +94,115 @@ def _add(nodes: Ints, gains: Floats, prior: Floats, slot: Ints, met: Ints, score
 
 
 @kernel
+def _choose(scores: Floats, chosen: Ints) -> None:
+    heap = np.full(len(chosen), -np.inf, np.float32)
+    if len(chosen):
+        offer(scores, np.int64(0), chosen, heap)
+        sort_heap(chosen, heap)
+
+
+@kernel
+def _choose_among_all(traces: list[Trace], gains: list[Floats], row: Floats, barred: Ints, chosen: Ints) -> None:
+    for path in range(len(traces)):
+        ends, its_gains = traces[path].ends, gains[path]
+        for at in range(len(its_gains)):
+            row[ends[at]] += its_gains[at]
+    for node in barred:
+        row[node] = -np.inf
+    _choose(row, chosen)
+
+
+@kernel
+def _choose_among_reached(
+    traces: list[Trace], gains: list[Floats], base: Base, query: int, barred: Ints, slot: Ints, chosen: Ints
+) -> None:
+    is_cold, most, count = base.is_cold[query], base.proposals.gains.shape[1] + len(chosen), np.int64(0)
+    for each in gains:
+        most += len(each)
+    prior, met, scores = base.prior.scores[int(is_cold)], np.empty(most, np.int32), np.empty(most, np.float32)
+    for node in barred:
+        slot[node] = BARRED
+    for path in range(len(traces)):
+        count = _add(traces[path].ends.view(np.int32), gains[path], prior, slot, met, scores, count)
+    if not is_cold:
+        count = _add(base.proposals.candidates[query], base.proposals.gains[query], prior, slot, met, scores, count)
+    reached = count
+    for node in base.prior.order[int(is_cold)]:  # of the candidates that nothing reached, only the best can be listed
+        if count == reached + len(chosen):
+            break
+        if slot[node] == 0:
+            met[count], scores[count] = node, prior[node]
+            count += 1
+    for nodes in (met[:reached], barred):
+        for node in nodes:
+            slot[node] = 0
+    _choose(scores[:count], chosen)
+    for place, at in enumerate(chosen):
+        chosen[place] = met[at] if at >= 0 else -1
+
+
+@kernel
 def _shortlist(
     moves: Moves,
     queries: Queries,
     weights: Floats,
-    prior: Prior,
-    proposals: Proposals,
+    base: Base,
     best: Ints,
     out: Walked,
     scratch: Floats,
     first: int,
     stride: int,
 ) -> None:
-    (sums, slot), size = scratch_of(moves, scratch[first]), best.shape[1]
-    traces = [new_trace(moves) for _ in range(len(moves.paths))]
-    most = len(traces) * len(traces[0].ends) + proposals.gains.shape[1] + size
-    met, scores, heap = np.empty(most, np.int32), np.empty(most, np.float32), np.empty(size, np.float32)
+    (sums, slot), traces = scratch_of(moves, scratch[first]), new_traces(moves, len(moves.paths))
     for row in range(first, len(best), stride):
         linked = queries.known[queries.known_at[row] : queries.known_at[row + 1]]
-        barred = queries.barred[queries.barred_at[row] : queries.barred_at[row + 1]]
-        is_cold, chosen, count = queries.is_cold[row], best[row], np.int64(0)
-        base = prior.scores[int(is_cold)]
-        for node in barred:
-            slot[node] = BARRED
+        barred, chosen, gains = queries.barred[queries.barred_at[row] : queries.barred_at[row + 1]], best[row], []
         for path, trace in enumerate(traces):
             walk(moves, path, queries.sources[row], linked, sums, trace)
             out.total[row, path] = summarise(trace, out.best[row, path])
-            gains = gains_of(trace, out.best[row, path], weights[path])
-            count = _add(trace.ends.view(np.int32), gains, base, slot, met, scores, count)
-        if not is_cold:
-            count = _add(proposals.candidates[row], proposals.gains[row], base, slot, met, scores, count)
-        enough = count + size
-        for node in prior.order[int(is_cold)]:  # of the candidates that nothing reached, only the best can be listed
-            if count == enough:
-                break
-            if slot[node] == 0:
-                met[count], scores[count] = node, base[node]
-                count += 1
-        heap[:] = -np.inf
-        offer(scores[:count], 0, chosen, heap)
-        sort_heap(chosen, heap)
-        for nodes in (met[:count], barred):
-            for node in nodes:
-                slot[node] = 0
-        chosen = chosen[:count]
-        for place, at in enumerate(chosen):
-            chosen[place] = met[at] if at >= 0 else -1  # a score that is no number is never taken
+            gains.append(gains_of(trace, out.best[row, path], weights[path]))
+        if len(base.rows):
+            _choose_among_all(traces, gains, base.rows[row], barred, chosen)
+        else:
+            _choose_among_reached(traces, gains, base, row, barred, slot, chosen)
         if len(out.values):
-            chosen = chosen[: np.count_nonzero(chosen >= 0)]
-            for place, node in enumerate(chosen):
-                slot[node] = place + 1
+            count = 0
+            while count < len(chosen) and chosen[count] >= 0:
+                slot[chosen[count]] = count + 1
+                count += 1
             for path, trace in enumerate(traces):
-                measure(moves, path, trace, chosen, row * size, slot, sums, out)
-            for node in chosen:
+                measure(moves, path, trace, chosen[:count], row * len(chosen), slot, sums, out)
+            for node in chosen[:count]:
                 slot[node] = 0
 
 
 def shortlist(
-    moves: Moves, queries: Queries, weights: Floats, prior: Prior, proposals: Proposals, size: int, measured: bool
+    moves: Moves,
+    sources: Ints,
+    known: sp.csr_matrix,
+    weights: Floats,
+    base: Base,
+    barred: sp.csr_matrix | None,
+    size: int,
+    measured: bool = False,
 ) -> tuple[Ints, Walked]:
-    """The best `size` by `add_walks`, prior and proposals together, best first and padded with -1.
+    """The best `size` by `base` plus the sum over paths and measures of `weights` · √(value / the source's best).
 
-    A shorter list is the head of a longer one. If `measured`, the walks' values come too, a row for each place.
+    They come best first and padded with -1, and a shorter list is the head of a longer one. If `measured`, the walks'
+    values come too, a row for each place.
     """
-    count = len(queries.sources)
+    count = len(sources)
+    unlisted = (np.zeros(count + 1, np.int32), np.empty(0, np.int32)) if barred is None else rows_of(barred)
     best, out = np.full((count, size), -1, np.int32), Walked.empty(count * size * measured, count, moves)
     with zeroed(scratch_size(moves)) as scratch:
-        run_strided(_shortlist, moves, queries, weights, prior, proposals, best, out, scratch, rows=count)
+        arguments = moves, Queries(sources, *rows_of(known), *unlisted), weights.reshape(len(moves.paths), -1), base
+        run_strided(_shortlist, *arguments, best, out, scratch, rows=count)
     return best, out
+
+
+def add_walks(moves: Moves, sources: Ints, known: sp.csr_matrix, weights: Floats, rows: Floats) -> None:
+    """Add to `rows` what `shortlist` adds to its base."""
+    shortlist(moves, sources, known, weights, Base.of_rows(rows), None, 0)
 
 
 def rows_of(matrix: sp.csr_matrix) -> tuple[Ints, Ints]:

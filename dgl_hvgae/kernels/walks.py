@@ -11,58 +11,21 @@ A walk is pushed forward, and past its budget it drops the least likely moves, t
 then be pulled in full from the few candidates that are asked about.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Floats, Ints, Mask
+from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels.backend import kernel, run_strided
 from dgl_hvgae.kernels.scratch import zeroed
 from dgl_hvgae.kernels.simd import fetch
-from dgl_hvgae.kernels.top_k import offer
+from dgl_hvgae.kernels.steps import Moves, Steps
 
 MEASURES = 4
-STEP_BUDGET = 100_000  # links followed in one step
 PULLED_LINKS = 64  # of one candidate; an even sample stands for more
 AHEAD = 8  # how many rows before its use a row is asked for
 TINY = np.float32(1e-30)
-
-
-class Steps(NamedTuple):
-    """The CSR matrices of several steps, end to end."""
-
-    bounds: Ints  # (steps + 1, 4): where each starts in `indptr`, in `indices`, in `damping` and in `weights`
-    indptr: Ints
-    indices: Ints
-    weights: Floats  # a step whose weights are all 1 has just one
-    damping: Floats  # 1 / √degree of each column
-
-    def matrix(self, step: int) -> sp.csr_matrix:
-        """One step's matrix, which shares these arrays."""
-        rows, links, columns, weights = map(slice, *self.bounds[step : step + 2].tolist())
-        data, count = self.weights[weights], links.stop - links.start
-        arrays = (
-            data if len(data) == count else np.broadcast_to(data, count),
-            self.indices[links].view(np.int32),
-            self.indptr[rows],
-        )
-        matrix = sp.csr_matrix((rows.stop - rows.start - 1, columns.stop - columns.start), dtype=np.float32)
-        matrix.data, matrix.indices, matrix.indptr = arrays  # the constructor would copy views of larger arrays
-        return matrix
-
-
-class Moves(NamedTuple):
-    """Paths through `steps`. Their first step is read from `opening`, which differs only for nodes of no graph."""
-
-    steps: Steps
-    opening: Steps
-    paths: Ints  # (paths, longest + 1) step numbers, padded with -1
-    comes_home: Mask  # (steps,) whether it ends among the nodes where the paths start
-    pulled_by: Ints  # (paths,) the step that undoes its last one, or -1 if it is never pulled
-    budget: int
-    widest: int
 
 
 class Walked(NamedTuple):
@@ -89,50 +52,6 @@ class Trace(NamedTuple):
     sent: Floats
 
 
-def pack_steps(matrices: Sequence[sp.csr_matrix]) -> Steps:
-    weights = [matrix.data[:1] if (matrix.data == 1).all() else matrix.data for matrix in matrices]
-    sizes = [(0, 0, 0, 0)]
-    for matrix, data in zip(matrices, weights, strict=True):
-        sizes.append((matrix.shape[0] + 1, matrix.nnz, matrix.shape[1], len(data)))
-    degrees = np.concatenate([np.bincount(matrix.indices, minlength=matrix.shape[1]) for matrix in matrices])
-    return Steps(
-        np.cumsum(sizes, axis=0, dtype=np.int64),
-        np.concatenate([matrix.indptr for matrix in matrices], dtype=np.int32),
-        np.concatenate([matrix.indices for matrix in matrices], dtype=np.int32).view(np.uint32),
-        np.concatenate(weights, dtype=np.float32),
-        np.maximum(degrees, 1).astype(np.float32) ** np.float32(-0.5),
-    )
-
-
-def opened_by(moves: Moves, rows: Sequence[tuple[Ints, Floats]]) -> Moves:
-    """The moves of the source -1, whose indices and weights in each step are given."""
-    counts = np.array([len(indices) for indices, _ in rows], np.int32)
-    bounds, indptr = np.zeros((len(rows) + 1, 4), np.int64), np.zeros(2 * len(rows), np.int32)
-    bounds[:, 0], bounds[1:, 1::2], indptr[1::2] = np.arange(0, len(indptr) + 1, 2), counts.cumsum()[:, None], counts
-    indices = np.concatenate([indices for indices, _ in rows], dtype=np.int32).view(np.uint32)
-    opening = Steps(
-        bounds, indptr, indices, np.concatenate([each for _, each in rows], dtype=np.float32), moves.steps.damping
-    )
-    for array, like in zip(opening, moves.steps, strict=True):
-        array.flags.writeable = like.flags.writeable  # a type of its own would be compiled again
-    return moves._replace(opening=opening)
-
-
-def moves_along(
-    steps: Steps,
-    comes_home: Sequence[bool],
-    paths: Sequence[Sequence[int]],
-    budget: int = STEP_BUDGET,
-    pulled_by: Sequence[int] | None = None,
-) -> Moves:
-    padded = np.full((len(paths), max(map(len, paths), default=1) + 1), -1, np.int64)
-    for row, path in zip(padded, paths, strict=True):
-        row[: len(path)] = path
-    pulled = np.array([-1] * len(paths) if pulled_by is None else pulled_by, np.int64)
-    widest = int(np.diff(steps.bounds[:, ::2], axis=0).max())
-    return Moves(steps, steps, padded, np.array(comes_home, bool), pulled, budget, widest)
-
-
 @kernel
 def _arrays_of(steps: Steps, step: int) -> tuple[Ints, Ints, Floats, np.uint64]:
     """A step's `indptr`, `indices` and `weights`, and 0 or 1: what a link's number is multiplied by in `weights`."""
@@ -142,11 +61,15 @@ def _arrays_of(steps: Steps, step: int) -> tuple[Ints, Ints, Floats, np.uint64]:
 
 
 @kernel
-def new_trace(moves: Moves) -> Trace:
-    most = min(moves.widest, moves.budget) + 1
-    ends, senders = np.empty(most, np.uint32), np.empty(most, np.uint32)
-    values, sent = np.empty((most, MEASURES), np.float32), np.empty((most, MEASURES), np.float32)
-    return Trace(np.zeros(3, np.int64), ends, values, senders, sent)
+def new_traces(moves: Moves, count: int) -> list[Trace]:
+    """They share one allocation, which the C library keeps from call to call."""
+    most = (min(moves.widest, moves.budget) + MEASURES) // MEASURES * MEASURES
+    memory, traces = np.empty((count, 2, most * (MEASURES + 1)), np.float32), []
+    for at in range(count):
+        ends, senders = memory[at, 0, :most].view(np.uint32), memory[at, 1, :most].view(np.uint32)
+        values, sent = memory[at, 0, most:].reshape(most, MEASURES), memory[at, 1, most:].reshape(most, MEASURES)
+        traces.append(Trace(np.zeros(3, np.int64), ends, values, senders, sent))
+    return traces
 
 
 @kernel(fastmath=True)
@@ -332,7 +255,7 @@ def _walk_to(
     first: int,
     stride: int,
 ) -> None:
-    (sums, slot), trace = scratch_of(moves, scratch[first]), new_trace(moves)
+    (sums, slot), trace = scratch_of(moves, scratch[first]), new_traces(moves, np.int64(1))[0]
     for row in range(first, len(sources), stride):
         linked, wanted = known[known_at[row] : known_at[row + 1]], asked[asked_at[row] : asked_at[row + 1]]
         for place, node in enumerate(wanted):
@@ -381,89 +304,3 @@ def walk_features(walked: Walked, asked_at: Ints, faintest: float) -> Floats:
     out = np.empty((len(walked.values), 2 * walked.total.shape[1] * (MEASURES + 1)), np.float32)
     run_strided(_walk_features, walked, asked_at, np.float32(faintest), out, rows=len(walked.total))
     return out
-
-
-@kernel
-def _add_walks(
-    moves: Moves,
-    sources: Ints,
-    known_at: Ints,
-    known: Ints,
-    weights: Floats,
-    rows: Floats,
-    scratch: Floats,
-    first: int,
-    stride: int,
-) -> None:
-    sums, trace, best = scratch_of(moves, scratch[first])[0], new_trace(moves), np.empty(MEASURES, np.float32)
-    for row in range(first, len(sources), stride):
-        for path in range(len(moves.paths)):
-            walk(moves, path, sources[row], known[known_at[row] : known_at[row + 1]], sums, trace)
-            summarise(trace, best)
-            for at, gain in enumerate(gains_of(trace, best, weights[path])):
-                rows[row, trace.ends[at]] += gain
-
-
-def add_walks(moves: Moves, sources: Ints, known: sp.csr_matrix, weights: Floats, rows: Floats) -> None:
-    """Add to `rows` the sum over paths and measures of `weights` · √(value / the source's best)."""
-    with zeroed(scratch_size(moves)) as scratch:
-        run_strided(_add_walks, moves, sources, known.indptr, known.indices, weights, rows, scratch, rows=len(sources))
-
-
-@kernel
-def _nearest(
-    moves: Moves,
-    columns: Ints,
-    which: int,
-    damping: Floats,
-    best: Ints,
-    cosines: Floats,
-    scratch: Floats,
-    first: int,
-    stride: int,
-) -> None:
-    sums, trace = scratch_of(moves, scratch[first])[0], new_trace(moves)
-    for row in range(first, len(columns), stride):
-        node = columns[row]
-        walk(moves, 0, node, np.full(1, node, np.int32), sums, trace)
-        shared = np.empty(trace.counts[0], np.float32)
-        for at in range(len(shared)):
-            shared[at] = (
-                trace.values[at, which] * np.sign(trace.values[at, 0]) * (damping[trace.ends[at]] * damping[node])
-            )
-        offer(shared, 0, best[row], cosines[row])
-        for at in range(best.shape[1]):
-            if best[row, at] >= 0:
-                best[row, at] = trace.ends[best[row, at]]
-
-
-def nearest(matrix: sp.csr_matrix, count: int, columns: Ints | None = None) -> sp.csr_matrix:
-    """For each of `columns`, or of all, the `count` others that share most of its rows, with the cosine⁴."""
-    damping = (2 + matrix.getnnz(axis=0)).astype(np.float32) ** np.float32(-0.5)
-    found = _best_columns(matrix, columns, count, 3, damping, STEP_BUDGET)
-    found.data **= 4
-    return found
-
-
-def neighbours(matrix: sp.csr_matrix, count: int, budget: int, columns: Ints | None = None) -> sp.csr_matrix:
-    """For each of `columns`, the `count` others with the largest entries in NᵀN, where N is normalised by degrees.
-
-    Unlike in `nearest`, a long row counts for little, so leaving those out for the `budget` changes little.
-    """
-    degrees = np.maximum(matrix.getnnz(axis=0), 1).astype(np.float32)
-    damping = np.sqrt(degrees / (degrees + degrees.mean(dtype=np.float32)))  # one shared row proves little
-    return _best_columns(matrix, columns, count, 1, damping, budget)
-
-
-def _best_columns(
-    matrix: sp.csr_matrix, columns: Ints | None, count: int, which: int, damping: Floats, budget: int
-) -> sp.csr_matrix:
-    """`which` is the measure that counts."""
-    columns = np.arange(matrix.shape[1]) if columns is None else columns
-    best, cosines = np.full((len(columns), count), -1, np.int32), np.zeros((len(columns), count), np.float32)
-    moves = moves_along(pack_steps([matrix.T.tocsr(), matrix]), [False, False], [[0, 1]], budget)
-    with zeroed(scratch_size(moves)) as scratch:
-        run_strided(_nearest, moves, columns.astype(np.int64), which, damping, best, cosines, scratch)
-    found = best >= 0
-    arrays = cosines[found], best[found], np.append(0, np.cumsum(found.sum(1)))
-    return sp.csr_matrix(arrays, (len(columns), matrix.shape[1]))

@@ -11,8 +11,8 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.paths import ATTRIBUTE, BUNDLE, NEGATIVE, SIMILAR, Step, bundles
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.neighbours import nearest
 from dgl_hvgae.kernels.path_search import damped
-from dgl_hvgae.kernels.walks import nearest
 
 SIMILAR_NODES = 100
 

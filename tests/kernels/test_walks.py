@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from dgl_hvgae.kernels.walks import MEASURES, STEP_BUDGET, add_walks, moves_along, nearest, pack_steps, walk_to
+from dgl_hvgae.kernels.neighbours import nearest
+from dgl_hvgae.kernels.shortlists import add_walks
+from dgl_hvgae.kernels.steps import STEP_BUDGET, moves_along, pack_steps
+from dgl_hvgae.kernels.walks import MEASURES, walk_to
 
 
 def pack(matrices, *arguments):

@@ -1,6 +1,6 @@
 """The blocks of evidence of one reranker, joined: their named columns, and their values on a graph."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import copy
 from functools import cached_property
 
@@ -42,6 +42,10 @@ class FeatureSpec:
     def is_local(self) -> bool:
         """Whether candidates are retrieved in bounded work."""
         return self.specs.get("walks", {}).get("budget") is not None
+
+    def retrieving(self, block: str, weights: Floats) -> Floats:
+        """Of `weights`, which has one for every column, those of a block's columns that retrieve."""
+        return weights[self.spans[block]][self.retrieves[self.spans[block]]]
 
     def without(self, block: str) -> "FeatureSpec":
         specs = {name: spec for name, spec in self.specs.items() if name != block}
@@ -106,19 +110,16 @@ class PairEvidence:
         """(pairs, columns)."""
         return torch.from_numpy(np.concatenate([part.features(pairs).numpy() for part in self.parts.values()], axis=1))
 
-    def retrieve(self, queries: QueryBatch, weights: Floats) -> Floats:
-        """(queries, candidates): the sum of the retrieving columns under `weights`, which has one for every column."""
-        scores = torch.zeros(queries.known.shape)
-        for part, its_weights in self.retrieving(weights):
-            part.add_scores(queries, its_weights, scores)
-        return self.cold_start.retrieve(queries.nodes, queries.reverse, scores.numpy())
+    def retrieve(self, queries: QueryBatch, weights: Floats, but: Evidence | None = None) -> Floats:
+        """(queries, candidates): the sum of the retrieving columns under `weights`, which has one for every column.
 
-    def retrieving(self, weights: Floats) -> Iterator[tuple[Evidence, Floats]]:
-        """The parts that have columns that retrieve, each with the `weights` of those."""
+        `but` is a part to leave out.
+        """
+        scores = torch.zeros(queries.known.shape)
         for name, part in self.parts.items():
-            span = self.spec.spans[name]
-            if self.spec.retrieves[span].any():
-                yield part, weights[span][self.spec.retrieves[span]]
+            if part is not but and len(its_weights := self.spec.retrieving(name, weights)):
+                part.add_scores(queries, its_weights, scores)
+        return self.cold_start.retrieve(queries.nodes, queries.reverse, scores.numpy())
 
     def _measure(self, name: str, block: Block) -> Evidence:
         return block.measure(self.graph, self.relation, self.spec.specs[name])

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
-from dgl_hvgae.graph.arrays import Floats, Ints, Mask
-from dgl_hvgae.kernels.shortlists import Prior, Proposals, Queries, rows_of, shortlist
+from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.shortlists import Base, Prior, Proposals
 from dgl_hvgae.kernels.top_k import best_in_rows
-from dgl_hvgae.kernels.walks import MEASURES, Moves, add_walks
 from dgl_hvgae.models.evidence.blocks.base import NodeEvidence, PairBatch, QueryBatch
 from dgl_hvgae.models.evidence.blocks.indexed import IndexedEvidence
 from dgl_hvgae.models.evidence.blocks.walks import WalkEvidence
@@ -29,7 +29,16 @@ class Retriever(ABC):
 
     cells: int  # the scores that it holds for each query
     breadth: float = 1  # see `retrieval.stages`
-    evidence: "PairEvidence"
+
+    def __init__(self, evidence: "PairEvidence", weights: Floats, reverse: bool) -> None:
+        """`weights` has one for every column."""
+        self.evidence, self.weights, self.reverse = evidence, finite(evidence.relation, weights), reverse
+        self.by_block = {name: evidence.spec.retrieving(name, weights) for name in evidence.parts}
+
+    @property
+    def walks(self) -> WalkEvidence | None:
+        walks = self.evidence.parts.get("walks")
+        return walks if isinstance(walks, WalkEvidence) else None
 
     def on(self, evidence: "PairEvidence") -> "Retriever":
         """The same on evidence that differs only in who asks."""
@@ -53,9 +62,9 @@ class Retriever(ABC):
 
 
 def retriever_for(evidence: "PairEvidence", weights: Floats, reverse: bool, name: str | None = None) -> Retriever:
-    """`weights` has one for every column. With a `name`, what is worked out from them is stored with the graph."""
-    if evidence.spec.is_local and isinstance(walks := evidence.parts["walks"], WalkEvidence):
-        return LocalRetriever(evidence, walks, weights, reverse, name)
+    """With a `name`, what is worked out from the weights is stored with the graph."""
+    if evidence.spec.is_local:
+        return LocalRetriever(evidence, weights, reverse, name)
     return ExhaustiveRetriever(evidence, weights, reverse)
 
 
@@ -63,7 +72,7 @@ class ExhaustiveRetriever(Retriever):
     """Scores every candidate."""
 
     def __init__(self, evidence: "PairEvidence", weights: Floats, reverse: bool) -> None:
-        self.evidence, self.weights = evidence, weights
+        super().__init__(evidence, weights, reverse)
         self.cells = evidence.graph.data.shape(evidence.relation)[not reverse]
 
     def rows(self, queries: QueryBatch) -> Floats:
@@ -72,12 +81,16 @@ class ExhaustiveRetriever(Retriever):
     def shortlist(
         self, queries: QueryBatch, size: int, exclude: sp.csr_matrix, out: Floats | None = None
     ) -> tuple[Ints, PairBatch]:
-        rows = self.rows(queries)
+        rows = self.evidence.retrieve(queries, self.weights, but=self.walks)
         finite(self.evidence.relation, rows.max(initial=0))
-        best = best_in_rows(without(rows, exclude), size)[0]
+        if self.walks is None:
+            best = best_in_rows(without(rows, exclude), size)[0]
+            pairs = PairBatch.of_lists(queries, best)
+        else:
+            best, pairs = self.walks.shortlist(queries, self.by_block["walks"], Base.of_rows(rows), exclude, size)
         if out is not None:
             out[:] = rows
-        return best, _pairs(queries, best)
+        return best, pairs
 
     def ranking(self, queries: QueryBatch, size: int, exclude: sp.csr_matrix) -> Ints:
         """For so long a list, a partition beats a heap."""
@@ -97,33 +110,19 @@ class LocalRetriever(Retriever):
     """
 
     cells = 0
+    walks: WalkEvidence
 
-    def __init__(
-        self, evidence: "PairEvidence", walks: WalkEvidence, weights: Floats, reverse: bool, name: str | None
-    ) -> None:
-        self.evidence, self.walks, self.reverse = evidence, walks, reverse
-        self.weights = dict(evidence.retrieving(weights))
-        self.walk_weights = self.weights.pop(walks).reshape(-1, MEASURES)
-        proposed = sum(part.proposed for part in self.weights if isinstance(part, IndexedEvidence))
+    def __init__(self, evidence: "PairEvidence", weights: Floats, reverse: bool, name: str | None) -> None:
+        super().__init__(evidence, weights, reverse)
+        proposed = sum(part.proposed for part in evidence.parts.values() if isinstance(part, IndexedEvidence))
         self.breadth = max(LEAST_LOCAL_BREADTH, 1 + proposed / pool_size(FIRST_DEPTH))
-        finite(evidence.relation, weights)
-        if name is None:
-            self.prior = Prior(**self._prior())
-        else:
-            self.prior = Prior(**evidence.graph.stored(evidence.relation, name, self._prior))
-
-    def on(self, evidence: "PairEvidence") -> Retriever:
-        moved, parts = copy(self), dict(zip(self.evidence.parts.values(), evidence.parts.values(), strict=True))
-        walks = parts[self.walks]
-        assert isinstance(walks, WalkEvidence)
-        moved.evidence, moved.walks = evidence, walks
-        moved.weights = {parts[part]: weights for part, weights in self.weights.items()}
-        return moved
+        arrays = self._prior() if name is None else evidence.graph.stored(evidence.relation, name, self._prior)
+        self.prior = Prior(**arrays)
 
     def rows(self, queries: QueryBatch) -> Floats:
-        is_cold, (candidates, gains) = self._is_cold(queries), self._proposals(queries)
-        rows = self.prior.scores[is_cold.astype(int)]
-        add_walks(*self.walks.starting(queries), queries.known, self.walk_weights, rows)
+        _, prior, (candidates, gains), is_cold = self._base(queries)
+        rows = prior.scores[is_cold.astype(int)]
+        self.walks.add_scores(queries, self.by_block["walks"], torch.from_numpy(rows))
         row, place = np.nonzero((candidates >= 0) & ~is_cold[:, None])
         np.add.at(rows, (row, candidates[row, place]), gains[row, place])
         return rows
@@ -131,42 +130,24 @@ class LocalRetriever(Retriever):
     def shortlist(
         self, queries: QueryBatch, size: int, exclude: sp.csr_matrix, out: Floats | None = None
     ) -> tuple[Ints, PairBatch]:
-        best, walked = shortlist(*self._arguments(queries, exclude), size, measured=True)
         if out is not None:
             out[:] = without(self.rows(queries), exclude)
-        pairs = _pairs(queries, best)
-        if len(pairs.row) < best.size:
-            walked = walked._replace(values=walked.values[best.ravel() >= 0], pulled=walked.pulled[best.ravel() >= 0])
-        self.walks.remember(pairs, walked)
-        return best, pairs
+        return self.walks.shortlist(queries, self.by_block["walks"], self._base(queries), exclude, size)
 
     def ranking(self, queries: QueryBatch, size: int, exclude: sp.csr_matrix) -> Ints:
-        return shortlist(*self._arguments(queries, exclude), size, measured=False)[0].astype(np.int64)
+        return self.walks.ranking(queries, self.by_block["walks"], self._base(queries), exclude, size).astype(np.int64)
 
-    def _arguments(
-        self, queries: QueryBatch, exclude: sp.csr_matrix
-    ) -> tuple[Moves, Queries, Floats, Prior, Proposals]:
-        moves, sources = self.walks.starting(queries)
-        asking = Queries(sources, self._is_cold(queries), *rows_of(queries.known), *rows_of(exclude))
-        return moves, asking, self.walk_weights, self.prior, self._proposals(queries)
-
-    def _is_cold(self, queries: QueryBatch) -> Mask:
-        return ~self.evidence.cold_start.is_warm[self.reverse][queries.nodes]
-
-    def _proposals(self, queries: QueryBatch) -> Proposals:
-        found = [each for part, weights in self.weights.items() if (each := part.propose(queries, weights))]
-        return Proposals.joined(found, len(queries.nodes))
+    def _base(self, queries: QueryBatch) -> Base:
+        parts, is_warm = self.evidence.parts, self.evidence.cold_start.is_warm[self.reverse]
+        found = (parts[name].propose(queries, weights) for name, weights in self.by_block.items() if len(weights))
+        proposals = Proposals.joined([each for each in found if each], len(queries.nodes))
+        return Base.of_prior(self.prior, proposals, ~is_warm[queries.nodes])
 
     def _prior(self) -> dict[str, Floats]:
         cold_start, end = self.evidence.cold_start, not self.reverse
         scores = np.stack([np.zeros_like(popularity := cold_start.log_popularity[end]), popularity])
-        for part, weights in self.weights.items():
-            if isinstance(part, NodeEvidence):
-                scores[0] += part.candidate_scores(weights, self.reverse).numpy()
+        for name, part in self.evidence.parts.items():
+            if isinstance(part, NodeEvidence) and len(self.by_block[name]):
+                scores[0] += part.candidate_scores(self.by_block[name], self.reverse).numpy()
         scores[0, ~cold_start.is_warm[end]] = LAST_PLACE
         return Prior(scores, np.argsort(-scores, axis=1, kind="stable").astype(np.int32))._asdict()
-
-
-def _pairs(queries: QueryBatch, best: Ints) -> PairBatch:
-    row, place = np.nonzero(best >= 0)
-    return PairBatch(queries, row, best[row, place])

@@ -92,7 +92,7 @@ def test_an_opened_run_solves_nothing(local, retrieval, tmp_path):
         patch("dgl_hvgae.storage.folder.SMALLEST_MAPPED", 0),
         patch("torch.linalg.cholesky", side_effect=AssertionError),
         patch("torch.linalg.eigh", side_effect=AssertionError),
-        patch("dgl_hvgae.kernels.walks._best_columns", side_effect=AssertionError),
+        patch("dgl_hvgae.kernels.neighbours._best_columns", side_effect=AssertionError),
         patch("dgl_hvgae.models.autoencoder.model.AutoencoderModel.from_state", side_effect=AssertionError),
     ):
         opened = hv.load_model(tmp_path / "run")

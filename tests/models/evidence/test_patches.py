@@ -6,7 +6,7 @@ import pytest
 
 import dgl_hvgae as hv
 from dgl_hvgae.api.updating import updated_graph
-from dgl_hvgae.kernels.walks import neighbours
+from dgl_hvgae.kernels.neighbours import neighbours
 from dgl_hvgae.models.evidence import model as evidence_model
 from dgl_hvgae.models.evidence.attributes import unit_rows
 from dgl_hvgae.models.evidence.earlier import Earlier

@@ -24,6 +24,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Reason,
     Spec,
     SpecInputs,
+    add_products,
 )
 from dgl_hvgae.models.evidence.blocks.indexed import IndexedEvidence, proposal_columns
 from dgl_hvgae.models.evidence.blocks.linear import is_local
@@ -83,7 +84,7 @@ class AttributeEvidence(IndexedEvidence):
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
         query, candidate = (self.ends[end][:, RETRIEVING_ROUND] for end in (queries.reverse, not queries.reverse))
-        scores.addmm_(torch.from_numpy(query[queries.nodes]), torch.from_numpy(candidate).T, alpha=float(weights[0]))
+        add_products(scores, query[queries.nodes], candidate, float(weights[0]))
 
     def vectors(self, queries: QueryBatch) -> tuple[Lists, Floats]:
         def of_candidates(rows: Ints | slice) -> Floats:

@@ -88,6 +88,12 @@ class PairBatch(NamedTuple):
     row: Ints  # (n,) ascending positions in `queries.nodes`
     candidate: Ints  # (n,)
 
+    @classmethod
+    def of_lists(cls, queries: QueryBatch, best: Ints) -> "PairBatch":
+        """From (Q, k) candidates that are padded with -1."""
+        row, place = np.nonzero(best >= 0)
+        return cls(queries, row, best[row, place])
+
     @property
     def source(self) -> Ints:
         return self.candidate if self.queries.reverse else self.queries.nodes[self.row]
@@ -129,6 +135,14 @@ class Evidence(ABC):
     ) -> list[list[ScoredPath]] | None:
         """See `Scorer.paths`."""
         return None
+
+
+def add_products(scores: torch.Tensor, queries: Floats, candidates: Floats, weight: float) -> None:
+    """scores += weight · queries candidatesᵀ. A matrix product is several times slower for one query."""
+    if len(queries) == 1:
+        scores[0].addmv_(torch.from_numpy(candidates), torch.from_numpy(queries[0]), alpha=weight)
+    else:
+        scores.addmm_(torch.from_numpy(queries), torch.from_numpy(candidates).T, alpha=weight)
 
 
 class NodeEvidence(Evidence):

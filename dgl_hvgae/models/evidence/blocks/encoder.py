@@ -22,6 +22,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
     Reason,
     Spec,
     SpecInputs,
+    add_products,
 )
 from dgl_hvgae.models.evidence.blocks.linear import is_local
 from dgl_hvgae.models.evidence.earlier import Earlier
@@ -144,8 +145,9 @@ class EncoderEvidence(Evidence):
         return torch.from_numpy(dots)
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
-        query, candidate = (torch.from_numpy(self.ends[end]) for end in (queries.reverse, not queries.reverse))
-        scores.addmm_(query[queries.nodes], candidate.T, alpha=float(weights[0]))
+        add_products(
+            scores, self.ends[queries.reverse][queries.nodes], self.ends[not queries.reverse], float(weights[0])
+        )
 
     def for_visitor(self, visitor: Visitor) -> Evidence | None:
         return self.fold_in and EncoderEvidence([self.fold_in(visitor), self.ends[1]])

@@ -24,21 +24,10 @@ from dgl_hvgae.graph.paths import (
 )
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.graph.visitor import Visitor
-from dgl_hvgae.kernels.walks import (
-    MEASURES,
-    STEP_BUDGET,
-    Moves,
-    Steps,
-    Walked,
-    add_walks,
-    moves_along,
-    nearest,
-    neighbours,
-    opened_by,
-    pack_steps,
-    walk_features,
-    walk_to,
-)
+from dgl_hvgae.kernels.neighbours import nearest, neighbours
+from dgl_hvgae.kernels.shortlists import Base, add_walks, shortlist
+from dgl_hvgae.kernels.steps import STEP_BUDGET, Moves, Steps, moves_along, opened_by, pack_steps
+from dgl_hvgae.kernels.walks import Walked, walk_features, walk_to
 from dgl_hvgae.models.evidence.blocks.base import (
     Block,
     Column,
@@ -62,7 +51,7 @@ MOST_SHARED_PAIRS = 2e8  # the work of finding similar targets
 PRUNING_LINKS = 400
 # Under local retrieval: the links that one step follows, and each target's stored neighbours with the links they cost.
 LOCAL_BUDGET, NEIGHBOURS, NEIGHBOUR_BUDGET = 2500, 50, 3000
-SECONDS_PER_MOVE = 1.5e-8  # walked once to retrieve and once to rerank
+SECONDS_PER_MOVE = 1.5e-8
 
 
 class WalkBlock(Block):
@@ -126,12 +115,22 @@ class WalkEvidence(Evidence):
         return self.budget is not None
 
     def starting(self, queries: QueryBatch) -> tuple[Moves, Ints]:
-        """The moves and the sources for `kernels.walks`. From the targets' end, the paths are walked backwards."""
+        """The moves and the sources for the kernels. From the targets' end, the paths are walked backwards."""
         return self._moves[queries.reverse], queries.nodes
 
-    def remember(self, pairs: PairBatch, walked: Walked) -> None:
-        """Keep the walks that found a shortlist, as its features are asked for next."""
-        pairs.queries.shared(self, dict)["shortlist"] = pairs.candidate, walked
+    def shortlist(
+        self, queries: QueryBatch, weights: Floats, base: Base, exclude: sp.csr_matrix, size: int
+    ) -> tuple[Ints, PairBatch]:
+        """The best `size` by `base` and these walks, which are kept, as the pairs' features are asked for next."""
+        best, walked = shortlist(*self.starting(queries), queries.known, weights, base, exclude, size, measured=True)
+        pairs = PairBatch.of_lists(queries, best)
+        if len(pairs.row) < best.size:
+            walked = walked._replace(values=walked.values[best.ravel() >= 0], pulled=walked.pulled[best.ravel() >= 0])
+        queries.shared(self, dict)["shortlist"] = pairs.candidate, walked
+        return best, pairs
+
+    def ranking(self, queries: QueryBatch, weights: Floats, base: Base, exclude: sp.csr_matrix, size: int) -> Ints:
+        return shortlist(*self.starting(queries), queries.known, weights, base, exclude, size)[0]
 
     def walk(self, pairs: PairBatch) -> Walked:
         candidates, walked = pairs.queries.shared(self, dict).get("shortlist", (None, None))
@@ -143,7 +142,7 @@ class WalkEvidence(Evidence):
         return torch.from_numpy(walk_features(self.walk(pairs), pairs.starts, FAINTEST_WALK))
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
-        add_walks(*self.starting(queries), queries.known, weights.reshape(-1, MEASURES), scores.numpy())
+        add_walks(*self.starting(queries), queries.known, weights, scores.numpy())
 
     def for_visitor(self, visitor: Visitor) -> Evidence:
         folded = copy(self)
