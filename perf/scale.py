@@ -13,9 +13,8 @@ from typing import Any
 import click
 import numpy as np
 
+from perf.answers import shell_ratio
 from perf.everything.commands import run_python
-
-PREDICTED_SOURCES = 10_000
 
 
 class Job:
@@ -43,21 +42,23 @@ def main() -> None:
 @main.command()
 @click.option("--nodes", default=200_000)
 @click.option("--edges", default=2_000_000)
-def generated(nodes: int, edges: int) -> None:
-    """Preprocess, train, evaluate beside the baselines, and predict for 10,000 sources."""
-    import pyarrow.compute as pc
-    from pyarrow import parquet
-
-    with tempfile.TemporaryDirectory() as folder:
-        job, table = Job(folder), Path(folder) / "edges.parquet"
+@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A folder for the data and the run.")
+def generated(nodes: int, edges: int, keep: Path | None) -> None:
+    """Preprocess, train, evaluate beside the baselines, and predict for every source."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        job, table = Job(str(folder)), folder / "edges.parquet"
         run_python(["-m", "perf.generate", str(table), f"--nodes={nodes}", f"--edges={edges}"], Path.cwd(), {})
-        users = pc.unique(parquet.read_table(table, columns=["source"], filters=[("relation", "=", "buys")])[0])
-        sources = " ".join(f"--source={user}" for user in users[:PREDICTED_SOURCES])
         job.run("preprocess edges.parquet -o dataset --target buys")
         job.run("train dataset -o run")
         evaluation = json.loads(job.run("eval run --json"))
-        job.run(f"predict run --top-k 20 -o top.csv {sources}")
-    click.echo(job)
+        show_quality(evaluation)
+        job.run("predict run --top-k 20 -o top.parquet")
+        click.echo(f"{job}\nOne source takes {shell_ratio(folder / 'run'):.2f} times as long as importing DGL.")
+
+
+def show_quality(evaluation: dict[str, Any]) -> None:
     cards: dict[str, Any] = {"hvgae": evaluation, **evaluation["baselines"]}
     click.echo(f"NDCG@20 on {evaluation['relations']['buys']['ranked_sources']} sources:")
     for name, card in cards.items():

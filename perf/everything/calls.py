@@ -37,6 +37,13 @@ def time_model(folder: Path, name: str) -> Stopwatch:
     watch.time("evaluate, ranking", lambda: trained.evaluate(baselines=False, audit=False, sources=everyone))
     if name == DEFAULT_MODEL:  # the baselines and the audit cost the same for every model
         watch.time("evaluate", trained.evaluate)
+    trained.predict(BUYS, TOP_K, sources=source)
+    watch.time("predict one", lambda: trained.predict(BUYS, TOP_K, sources=source))
+    watch.time("predict one, among", lambda: trained.predict(BUYS, TOP_K, sources=source, among=pairs["target"]))
+    if trained.model.reads_links:
+        watch.time("predict, like", lambda: trained.predict(BUYS, TOP_K, like=target))
+    watch.time("similar", lambda: trained.similar(target, BUYS.target_type))
+    watch.time("update, predict one", lambda: trained.update(folder / "today.txt").predict(BUYS, sources=source))
     watch.time("predict one, reverse", lambda: trained.predict(BUYS, TOP_K, targets=target))
     watch.time("predict", lambda: trained.predict(BUYS, TOP_K))
     watch.time("predict_pairs", lambda: trained.predict_pairs(BUYS, pairs))

@@ -22,7 +22,7 @@ WORDS_PER_GROUP, WORDS_PER_TITLE = 50, 6
 
 
 def write_input(folder: Path, shape: str, nodes: int) -> None:
-    """`graph.yaml`, its tables, and as many pairs to score as there are nodes."""
+    """`graph.yaml`, its tables, as many pairs to score as there are nodes, and a hundredth as many new rows."""
     rng, sizes = seeded(0, shape), {"user": nodes * 55 // 100, "item": nodes * 40 // 100, "tag": nodes * 5 // 100}
     types = populations(sizes, seed=1)
     shares: dict[Relation, float] = MANY if shape == "relations" else FEW
@@ -49,6 +49,8 @@ def write_input(folder: Path, shape: str, nodes: int) -> None:
     (folder / "graph.yaml").write_text(yaml.safe_dump(description))
     pairs = {end: rng.choice(getattr(links[BUYS], end), nodes) for end in ("source", "target")}
     csv.write_csv(pa.table(pairs), folder / "pairs.txt")
+    new_rows = {end: rows[: nodes // 100] for end, rows in pairs.items()}
+    csv.write_csv(pa.table({**new_rows, "relation": [BUYS.name] * (nodes // 100)}), folder / "today.txt")
 
 
 def _attributes(groups: np.ndarray, draw: Callable[..., np.ndarray]) -> pa.Table:
