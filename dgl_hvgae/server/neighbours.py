@@ -53,7 +53,7 @@ def most_linked(data: Dataset, node_type: str, count: int) -> list[Node]:
 def _row(data: Dataset, node_type: str, node: str) -> int:
     row = int(data.nodes[node_type].rows([node])[0]) if node_type in data.nodes else -1
     if row < 0:
-        raise InputError(f"This run has no {node_type} with the id {node!r}. Search for it by name or id.")
+        raise InputError(f"This run has no {node_type or 'node'} with the id {node!r}. Search for it by name or id.")
     return row
 
 

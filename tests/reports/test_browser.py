@@ -27,6 +27,7 @@ from tests.server.clients import TOKEN
 
 STORED = Path(__file__).parents[1] / "storage" / "format3"
 RUNS = {"forecast": STORED / "runs" / "forecast", "triples": STORED / "knowledge-graph"}
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")  # the first takes half the time
 FLAGS = ["--disable-gpu", "--disable-software-rasterizer"]
 FAILURE = "The probabilities of 'likes' failed their check."
 
@@ -34,9 +35,9 @@ FAILURE = "The probabilities of 'likes' failed their check."
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, BROWSERS)), None)
     if chromium is None:
-        pytest.skip("The browser tests need chromium or chromium-browser on the PATH.")
+        pytest.skip(f"The browser tests need one of these on the PATH: {', '.join(BROWSERS)}.")
     with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium, args=FLAGS) as opened:
         yield opened
 
@@ -173,29 +174,33 @@ class TestReport:
             swipe(page, page.locator(part).first)
 
     def test_paper_cuts_off_no_chart_or_row(self, page):
-        page.set_viewport_size({"width": 1300, "height": 600})
-        search(page, "film", "#target")
+        search(page, "(195", "#target")
+        found = int(page.inner_text("#matches").split()[0])
         # This listener is the last, so it sees what the browser goes on to print.
         page.evaluate(
-            """addEventListener("beforeprint", () => (window.printed = {
-                rows: document.querySelectorAll("#rows tr.row").length,
-                width: document.body.clientWidth,
-                excess: [...document.querySelectorAll(".plot")].map(
-                    (plot) => plot.querySelector("svg").getBoundingClientRect().width - plot.clientWidth),
-            }))"""
+            """addEventListener("beforeprint", () => {
+                const all = (selector) => [...document.querySelectorAll(selector)];
+                const right = (node) => node.getBoundingClientRect().right;
+                window.printed = {
+                    rows: all("#rows tr.row").length,
+                    width: document.body.clientWidth,
+                    misfits: all(".plot").map((plot) => Math.abs(right(plot.querySelector("svg")) - right(plot))),
+                    overhangs: all("td, th, .plot").map((each) => right(each) - right(document.body)),
+                    unseen: all(".scroll, #rows").map((box) => box.scrollHeight - box.clientHeight),
+                };
+            })"""
         )
-        assert page.pdf(format="A4", page_ranges="1").startswith(b"%PDF")
-        printed = page.evaluate("printed")
-        assert printed["rows"] == 60 * suggestions.PER_SOURCE and len(cells(page, "#rows")) == 25
-        assert printed["width"] <= 704 and max(map(abs, printed["excess"])) <= 1  # A4 less its margins
-        page.set_viewport_size({"width": printed["width"], "height": 600})
         page.emulate_media(media="print")
-        assert not beyond_the_edge(page, "td, th")
-        assert page.locator(".scroll, #rows").evaluate_all(
-            "all => all.every((b) => b.scrollHeight <= b.clientHeight + 1)"
-        )
-        page.emulate_media(media="null")
-        page.set_viewport_size(PHONE)
+        page.set_viewport_size({"width": 1300, "height": 400})
+        try:
+            assert page.pdf(format="A4", page_ranges="1").startswith(b"%PDF")
+        finally:
+            page.set_viewport_size(PHONE)
+            page.emulate_media(media="null")
+        printed = page.evaluate("printed")
+        assert printed["rows"] == found > len(cells(page, "#rows")) == 25
+        assert printed["width"] <= 704  # A4 less its margins
+        assert max(printed["misfits"]) <= 1 and max(printed["overhangs"]) <= 1 and max(printed["unseen"]) <= 1
 
 
 def test_no_edges_of_a_drawn_reason_cross(page):
