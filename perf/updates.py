@@ -1,6 +1,7 @@
 """Updates beside training again: the quality of their lists, and their cost.
 
 python -m perf.updates quality movielens --target rates
+python -m perf.updates quality movielens --target rates --shuffle
 python -m perf.updates quality retail/ --target bought --horizon 30d
 python -m perf.updates quality generated
 python -m perf.updates cost RUN --rows 100 --rows 10000
@@ -136,11 +137,11 @@ def generated_rows(model: hv.TrainedModel, count: int) -> pd.DataFrame:
 @click.argument("run")
 @click.option("--rows", "counts", multiple=True, default=[100, 10_000, 300_000])
 def cost(run: str, counts: tuple[int, ...]) -> None:
-    """CPU seconds to update a run from a file, to save the result, and to get its first answer."""
+    """CPU seconds to update a run from a file and get its first answer, and then to save it."""
     model = hv.load_model(run)
     source = model.data.nodes[model.targets[0].source_type].ids[0].as_py()
     model.update(generated_rows(model, 10)).predict(model.targets[0], sources=source)  # loads the code
-    click.echo("| Change | Update | First answer | Save |")
+    click.echo("| Change | Until the first answer | Save |")
     with tempfile.TemporaryDirectory() as folder:
         changes = {}
         for count in counts:
@@ -152,7 +153,7 @@ def cost(run: str, counts: tuple[int, ...]) -> None:
             updated, update = timed(lambda change=change: model.update(**change))
             _, answer = timed(lambda updated=updated: updated.predict(model.targets[0], sources=source))
             _, save = timed(lambda updated=updated: updated.save(Path(folder, "run"), force=True))
-            click.echo(f"| {name} | {update:.2f} | {answer:.2f} | {save:.2f} |")
+            click.echo(f"| {name} | {update + answer:.1f} | {save:.1f} |")
 
 
 if __name__ == "__main__":

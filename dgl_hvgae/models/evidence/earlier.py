@@ -69,6 +69,12 @@ class Earlier:
             matrix = matrix[:, rows[rows >= 0]]
         return sp.csr_matrix((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], len(rows)))
 
+    def later_rows(self, node_type: str) -> Ints:
+        """The new row of each earlier node, or -1."""
+        rows, later = self.rows[node_type], np.full(len(self.before.nodes[node_type]), -1, np.int32)
+        later[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        return later
+
     def _has_lost(self, node_type: str) -> bool:
         return np.count_nonzero(self.rows[node_type] >= 0) < len(self.before.nodes[node_type])
 
@@ -80,8 +86,8 @@ class Earlier:
             return ChangedLinks(lost[0], lost[1], 0)
         if any(map(self._has_lost, relation.ends())):
             source, target = (
-                self._later_rows(relation.source_type)[source],
-                self._later_rows(relation.target_type)[target],
+                self.later_rows(relation.source_type)[source],
+                self.later_rows(relation.target_type)[target],
             )
             is_lost = (source < 0) | (target < 0)
             lost, source, target = np.array([source[is_lost], target[is_lost]]), source[~is_lost], target[~is_lost]
@@ -89,8 +95,3 @@ class Earlier:
         ends = np.hstack([lost, differs])
         sources, targets = (np.unique(end[end >= 0]) for end in (ends if new.directed else [ends.ravel()] * 2))
         return ChangedLinks(sources, targets, ends.shape[1])
-
-    def _later_rows(self, node_type: str) -> Ints:
-        rows, later = self.rows[node_type], np.full(len(self.before.nodes[node_type]), -1, np.int32)
-        later[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        return later

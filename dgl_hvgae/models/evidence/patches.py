@@ -9,6 +9,7 @@ from dgl_hvgae.graph.arrays import Arrays, Floats, Ints, Mask
 from dgl_hvgae.graph.changes import among_nodes
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.schema import Relation
+from dgl_hvgae.kernels.splice import spliced
 from dgl_hvgae.models.base import Model
 from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.linear import LinearModel, is_wide
@@ -19,8 +20,11 @@ MOST_UNSOLVED_LINKS = 5  # of a target that a linear model does not know yet
 
 def patched_neighbours(
     old: sp.csr_matrix, earlier: Earlier, relation: Relation, find: Callable[[Ints], sp.csr_matrix], count: int
-) -> sp.csr_matrix:
-    """Each target's `count` neighbours. Touched ones `find` theirs again, and join the rows where they belong."""
+) -> tuple[sp.csr_matrix, Ints]:
+    """Each target's `count` neighbours, and the rows that were replaced.
+
+    Touched targets `find` theirs again, and join the rows where they belong.
+    """
     node_type, touched = relation.target_type, earlier.changed(relation).targets
     rows, old = earlier.rows[node_type], earlier.carried_columns(old, node_type)
     fresh = find(touched)
@@ -36,8 +40,22 @@ def patched_neighbours(
     gainers = np.flatnonzero(np.diff(taken.indptr))
     parts = old, fresh, theirs[gainers].maximum(taken[gainers]), sp.csr_matrix((1, len(rows)), dtype=np.float32)
     origins = np.where(rows < 0, sum(part.shape[0] for part in parts) - 1, rows)
-    origins[np.append(touched, takers[gainers])] = old.shape[0] + np.arange(len(touched) + len(gainers))
-    return sp.vstack(parts, "csr")[origins]
+    replaced = np.append(touched, takers[gainers])
+    origins[replaced] = old.shape[0] + np.arange(len(replaced))
+    return sp.vstack(parts, "csr")[origins], np.sort(replaced)
+
+
+def patched_transpose(
+    old: sp.csr_matrix, matrix: sp.csr_matrix, replaced: Ints, earlier: Earlier, node_type: str
+) -> sp.csr_matrix:
+    """The transpose of a `matrix` among one type's nodes, from the `old` one. `replaced` are ascending rows."""
+    rows, later, added = earlier.rows[node_type], earlier.later_rows(node_type), matrix[replaced].T.tocsr()
+    later[np.isin(later, replaced)] = -1
+    columns = replaced.astype(np.int32)[added.indices]
+    starts, indices, values = spliced(
+        (old.indptr, old.indices, old.data), rows, later, (added.indptr, columns, added.data)
+    )
+    return sp.csr_matrix((values, indices, starts), matrix.shape)
 
 
 def _weakest(matrix: sp.csr_matrix, count: int) -> Floats:

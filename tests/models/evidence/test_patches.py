@@ -10,7 +10,7 @@ from dgl_hvgae.kernels.neighbours import neighbours
 from dgl_hvgae.models.evidence import model as evidence_model
 from dgl_hvgae.models.evidence.attributes import unit_rows
 from dgl_hvgae.models.evidence.earlier import Earlier
-from dgl_hvgae.models.evidence.patches import patched_linear, patched_neighbours
+from dgl_hvgae.models.evidence.patches import patched_linear, patched_neighbours, patched_transpose
 from dgl_hvgae.models.linear import ease
 from tests.graphs import LIKES, planted
 
@@ -59,9 +59,14 @@ def test_the_changed_links_are_found(earlier):
 
 def test_touched_targets_get_their_neighbours_again_and_are_listed_by_them(earlier):
     old, links = neighbours(earlier.before.adjacency(LIKES), 10, 3000), earlier.now.adjacency(LIKES)
-    patched = patched_neighbours(
-        old, earlier, LIKES, lambda targets: neighbours(links, 10, 3000, targets), 10
-    ).toarray()
+    matrix, replaced = patched_neighbours(old, earlier, LIKES, lambda targets: neighbours(links, 10, 3000, targets), 10)
+    back, expected, patched = (
+        patched_transpose(old.T.tocsr(), matrix, replaced, earlier, "item"),
+        matrix.T.tocsr(),
+        matrix.toarray(),
+    )
+    for name in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(back, name), getattr(expected, name))
     built, touched = neighbours(links, 10, 3000).toarray(), earlier.changed(LIKES).targets
     np.testing.assert_allclose(patched[touched], built[touched])
     assert built[:, -1].any() and np.all(patched[built[:, -1] > 0, -1] > 0)

@@ -41,7 +41,7 @@ from dgl_hvgae.models.evidence.blocks.base import (
 from dgl_hvgae.models.evidence.blocks.linear import is_local
 from dgl_hvgae.models.evidence.earlier import Earlier
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
-from dgl_hvgae.models.evidence.patches import patched_neighbours
+from dgl_hvgae.models.evidence.patches import patched_neighbours, patched_transpose
 from dgl_hvgae.models.step_matrices import SIMILAR_NODES
 
 MEASURE_NAMES = ("probability", "cosine", "sharp cosine", "count")
@@ -159,10 +159,12 @@ class WalkEvidence(Evidence):
         """Only the similar targets are slow to find."""
         if (similar := self._similar_step()) is None:
             return None
-        old, count = Steps(**arrays).matrix(self.steps.index(similar)), NEIGHBOURS if self.is_local else SIMILAR_NODES
-        self.graph.steps.provide(
-            similar, self.relation, patched_neighbours(old, earlier, self.relation, self._similar, count)
-        )
+        old, old_back = (Steps(**arrays).matrix(self.steps.index(step)) for step in (similar, similar.back()))
+        count = NEIGHBOURS if self.is_local else SIMILAR_NODES
+        matrix, replaced = patched_neighbours(old, earlier, self.relation, self._similar, count)
+        back = patched_transpose(old_back, matrix, replaced, earlier, self.relation.target_type)
+        self.graph.steps.provide(similar, self.relation, matrix)
+        self.graph.steps.provide(similar.back(), self.relation, back)
         return self._packed_steps()
 
     def _packed_steps(self) -> Arrays:
