@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.graph.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -29,12 +28,12 @@ def changed_share(facts: Facts) -> float:
     return float(facts.get("changed_links", 0)) / max(float(facts.get("trained_links", 1)), 1)
 
 
-def is_retrain_due(facts: Facts, config: TrainConfig) -> bool:
+def is_retrain_due(facts: Facts) -> bool:
     return changed_share(facts) >= MOST_CHANGED
 
 
-def retrain_advice(facts: Facts, config: TrainConfig) -> str:
+def retrain_advice(facts: Facts) -> str:
     state = f"Updates have changed {changed_share(facts):.1%} of the links since training"
-    if is_retrain_due(facts, config):
+    if is_retrain_due(facts):
         return f"{state}, so a retrain is due."
     return f"{state}. A retrain is due at {MOST_CHANGED:.0%}."

@@ -116,12 +116,12 @@ class TrainedModel(Predictor):
     @property
     def retrain_due(self) -> bool:
         """Whether updates have changed so much of the graph that training again should give better answers."""
-        return is_retrain_due(self.facts, self.config)
+        return is_retrain_due(self.facts)
 
     @property
     def retrain_advice(self) -> str:
         """`retrain_due` as a sentence."""
-        return retrain_advice(self.facts, self.config)
+        return retrain_advice(self.facts)
 
     def save(self, path: PathLike, force: bool = False) -> None:
         """Write a run, which needs nothing else to be opened. An existing run is replaced only with `force`."""
