@@ -76,7 +76,7 @@ def _largest(values: Floats, place: int) -> float:
 def values_at(lists: Ints, values: Floats, row: Ints, nodes: Ints, place: Ints) -> Floats:
     """(n, V): the `values` (Q, M, V) of each of `nodes` in its row of `lists` (Q, M), or 0 if it is not listed.
 
-    Equal rows are best kept together. `place` (N + 1,) is room that starts as 0, and -1 is no node.
+    Equal rows are best kept together. `place` (N + 1,) is room that starts and ends as 0, and -1 is no node.
     """
     found, current = np.zeros((len(nodes), values.shape[2]), np.float32), -1
     for at in range(len(nodes)):
@@ -88,6 +88,8 @@ def values_at(lists: Ints, values: Floats, row: Ints, nodes: Ints, place: Ints) 
                 place[lists[current, position]] = (position + 1) * (lists[current, position] >= 0)
         for column in range(values.shape[2] * (place[nodes[at]] > 0)):
             found[at, column] = values[current, place[nodes[at]] - 1, column]
+    for position in range(lists.shape[1] * (current >= 0)):
+        place[lists[current, position]] = 0
     return found
 
 

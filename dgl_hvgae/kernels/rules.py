@@ -47,9 +47,8 @@ class Tally(NamedTuple):
     peers: Ints  # (N,)
 
 
-def empty_tally(graph: Adjacency) -> Tally:
-    nodes = len(graph.node_edges)
-    most = max(nodes, len(graph.group_kinds))
+def empty_tally(nodes: int, groups: int) -> Tally:
+    most = max(nodes, groups)
     floats = (np.zeros(shape, np.float32) for shape in ((nodes, MEASURES + 1), most, nodes))
     return Tally(*(part for each in floats for part in (each, np.zeros(len(each) + 1, np.int32))))
 

@@ -1,14 +1,18 @@
 """Zeroed memory that kernels borrow, so that one query does not pay for an array as long as the graph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dgl_hvgae.graph.arrays import Floats
 from dgl_hvgae.kernels.backend import thread_count
 
+Room = TypeVar("Room")
+
 _idle: list[Floats] = []
+_idle_rooms: dict[Callable[..., Any], list[tuple[tuple[int, ...], Any]]] = {}
 
 
 @contextmanager
@@ -23,3 +27,17 @@ def zeroed(size: int) -> Iterator[Floats]:
         memory = np.zeros(threads * size, np.float32)
     yield memory[: threads * size].reshape(threads, size)
     _idle.append(memory)
+
+
+@contextmanager
+def borrowed(make: Callable[..., Room], *sizes: int) -> Iterator[Room]:
+    """`make(*sizes)`, or the last one of those sizes. The borrower must leave it fit for the next query."""
+    idle = _idle_rooms.setdefault(make, [])
+    try:
+        last_sizes, room = idle.pop()
+    except IndexError:
+        last_sizes = room = None
+    if last_sizes != sizes:
+        room = make(*sizes)
+    yield room
+    idle.append((sizes, room))

@@ -1,5 +1,6 @@
 """The small subgraph around an asking node, on which `nn.SourcePropagation` runs."""
 
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.multigraph import Adjacency
 from dgl_hvgae.kernels.adjacency import keep_best, search
 from dgl_hvgae.kernels.backend import kernel, tight_kernel
+from dgl_hvgae.kernels.scratch import borrowed
 from dgl_hvgae.kernels.vectors import add_to, put, row, zeros
 
 RESTART = 0.15
@@ -27,8 +29,11 @@ class Room(NamedTuple):
     touched: Ints
 
 
-def empty_room(graph: Adjacency) -> Room:
-    size = len(graph.node_edges)
+def room_for(graph: Adjacency) -> AbstractContextManager[Room]:
+    return borrowed(_empty_room, len(graph.node_edges))
+
+
+def _empty_room(size: int) -> Room:
     return Room(*(np.zeros(size, kind) for kind in 3 * (np.float32,) + 2 * (np.int32,)))
 
 

@@ -1,6 +1,6 @@
 """Plain DGL modules: `forward(graph, feat)`, with dicts by node type, on whole graphs and sampled blocks alike."""
 
-from dgl_hvgae.nn.backend import dgl_operators
+from dgl_hvgae.kernels.tensors import dgl_operators
 from dgl_hvgae.nn.decoder import InnerProductDecoder
 from dgl_hvgae.nn.evidence import EvidenceDecoder, listwise_loss
 from dgl_hvgae.nn.features import SparseFeatures, as_features
@@ -12,8 +12,8 @@ from dgl_hvgae.nn.losses import all_pairs_loss, sampled_loss, softmax_loss
 from dgl_hvgae.nn.message_index import record_degrees
 from dgl_hvgae.nn.messages import MessageSchema
 from dgl_hvgae.nn.priors import GaussianPrior, MixturePrior
-from dgl_hvgae.nn.propagation import SourcePropagation
 from dgl_hvgae.nn.relation import PartialSoftmax, RelationAttention, RelationConv, merge_softmax
+from dgl_hvgae.source_propagation import SourcePropagation
 
 __all__ = [
     "BayesianHetSANNConv",

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels import attention as kernels
 from dgl_hvgae.kernels.sums import SHARES
-from dgl_hvgae.nn.backend import as_array, unfilled
+from dgl_hvgae.kernels.tensors import as_array, unfilled
 from dgl_hvgae.nn.csr import CSRIndex
 
 

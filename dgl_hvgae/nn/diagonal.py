@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.kernels.diagonal import SHARES, add_gradients, add_messages
-from dgl_hvgae.nn.backend import as_array, unfilled
+from dgl_hvgae.kernels.tensors import as_array, unfilled
 from dgl_hvgae.nn.message_index import EdgeIndex, EdgeType, MessageIndex
 
 

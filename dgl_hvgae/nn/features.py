@@ -10,7 +10,7 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from dgl_hvgae.graph.arrays import Features, Ints
-from dgl_hvgae.nn.backend import as_index
+from dgl_hvgae.kernels.tensors import as_index
 from dgl_hvgae.nn.csr import CSRIndex
 from dgl_hvgae.nn.products import weighted_sum
 

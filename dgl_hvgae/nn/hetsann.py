@@ -10,8 +10,8 @@ from torch import nn
 from torch.nn.functional import leaky_relu
 
 from dgl_hvgae.graph.arrays import Ints
+from dgl_hvgae.kernels.tensors import as_index
 from dgl_hvgae.nn.attention import Neighbourhoods, attend
-from dgl_hvgae.nn.backend import as_index
 from dgl_hvgae.nn.features import FeatureDict
 from dgl_hvgae.nn.hgcn import Activation, NodeTensors, activated
 from dgl_hvgae.nn.message_index import EdgeType, EdgeWeights, IncomingEdges, MessageIndex, relation_counts

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from dgl_hvgae.nn.backend import as_index
+from dgl_hvgae.kernels.tensors import as_index
 from dgl_hvgae.nn.features import FeatureDict, first_rows
 from dgl_hvgae.nn.message_index import EdgeType, EdgeWeights, MessageIndex, relation_counts
 from dgl_hvgae.nn.products import weighted_sum

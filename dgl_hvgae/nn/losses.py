@@ -7,7 +7,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import softplus
 
 from dgl_hvgae.kernels.logistic import softplus_to_sigmoid
-from dgl_hvgae.nn.backend import is_fused, unfilled
+from dgl_hvgae.kernels.tensors import is_fused, unfilled
 
 TILE = 512  # a tile of scores and its sigmoid stay in a core's cache
 GPU_TILE = 8192

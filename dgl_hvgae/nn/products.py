@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels.sums import dot_pairs, scatter_pairs, sum_rows
-from dgl_hvgae.nn.backend import as_array, as_index, is_fused, unfilled
+from dgl_hvgae.kernels.tensors import as_array, as_index, is_fused, unfilled
 from dgl_hvgae.nn.csr import CSRIndex
 
 

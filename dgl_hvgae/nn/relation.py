@@ -11,7 +11,7 @@ from torch.nn.functional import leaky_relu
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.nn.backend import as_index
+from dgl_hvgae.kernels.tensors import as_index
 from dgl_hvgae.nn.csr import CSRIndex
 from dgl_hvgae.nn.features import NodeFeatures, as_features, first_rows
 from dgl_hvgae.nn.message_index import MEMBER, EdgeIndex, Senders

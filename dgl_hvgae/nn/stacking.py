@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.kernels.backend import thread_count
 from dgl_hvgae.kernels.sums import spread_rows, sum_rows
-from dgl_hvgae.nn.backend import as_array, is_fused, unfilled
+from dgl_hvgae.kernels.tensors import as_array, is_fused, unfilled
 from dgl_hvgae.nn.features import NodeFeatures, SparseFeatures, first_rows
 
 

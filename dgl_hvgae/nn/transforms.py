@@ -8,7 +8,7 @@ from torch import nn
 
 from dgl_hvgae.compat import dgl
 from dgl_hvgae.errors import InputError
-from dgl_hvgae.nn.backend import is_fused
+from dgl_hvgae.kernels.tensors import is_fused
 from dgl_hvgae.nn.diagonal import diagonal_sums
 from dgl_hvgae.nn.features import FeatureDict, as_features, dropout, first_rows
 from dgl_hvgae.nn.message_index import EdgeType, MessageIndex, on_device

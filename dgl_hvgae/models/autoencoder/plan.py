@@ -7,7 +7,7 @@ import torch
 
 from dgl_hvgae.config import TrainConfig
 from dgl_hvgae.errors import InputError, TrainingError
-from dgl_hvgae.nn.backend import is_fused
+from dgl_hvgae.kernels.tensors import is_fused
 from dgl_hvgae.training.device import choose_device, running_on
 from dgl_hvgae.training.memory import GB, Memory
 from dgl_hvgae.training.process_group import ProcessGroup, is_alone

@@ -8,6 +8,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints, seeded
 from dgl_hvgae.graph.multigraph import Adjacency
 from dgl_hvgae.kernels import rules as kernels
 from dgl_hvgae.kernels.rules import PathRules
+from dgl_hvgae.kernels.scratch import borrowed
 
 MEASURES = (
     "best constant of the query",
@@ -40,7 +41,8 @@ class Matches(NamedTuple):
 def match_rules(graph: Adjacency, rules: PathRules, nodes: Ints, kinds: Ints) -> Matches:
     best = np.full((len(nodes), min(MOST_MATCHES, len(graph.node_edges))), -1, np.int32)
     measures = np.zeros((*best.shape, len(MEASURES)), np.float32)
-    kernels.apply_rules(graph, rules, kernels.empty_tally(graph), nodes, kinds, best, measures)
+    with borrowed(kernels.empty_tally, len(graph.node_edges), len(graph.group_kinds)) as tally:
+        kernels.apply_rules(graph, rules, tally, nodes, kinds, best, measures)
     return Matches(best, np.sqrt(np.minimum(measures, 4, out=measures), out=measures))
 
 

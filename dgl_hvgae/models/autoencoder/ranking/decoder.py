@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 from dgl_hvgae.graph.arrays import Floats, Ints
+from dgl_hvgae.kernels.tensors import as_index
 from dgl_hvgae.models.autoencoder.ranking.graph import Degrees
-from dgl_hvgae.nn.backend import as_index
 from dgl_hvgae.nn.products import pair_dots
 
 START_POPULARITY = 0.4, 0.07  # the weight of the log of the number of links: an intercept, and a slope on the scale

@@ -11,11 +11,11 @@ from torch.nn import functional
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.labels import Labels, NodeLabels
+from dgl_hvgae.kernels.tensors import as_index
 from dgl_hvgae.models.autoencoder.ranking.graph import Degrees
 from dgl_hvgae.models.autoencoder.ranking.network import RankingNetwork
 from dgl_hvgae.models.autoencoder.ranking.queries import Candidates, QueryBatch
 from dgl_hvgae.nn import Latent, softmax_loss
-from dgl_hvgae.nn.backend import as_index
 from dgl_hvgae.nn.features import NodeFeatures
 from dgl_hvgae.nn.interactions import BilinearInteraction
 from dgl_hvgae.nn.losses import LEFT_OUT

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dgl_hvgae.graph.arrays import Floats
+from dgl_hvgae.graph.arrays import Arrays, Floats
 from dgl_hvgae.graph.multigraph import Multigraph
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.evidence.blocks.base import (
@@ -53,11 +53,18 @@ class CardinalityBlock(Block):
         return 0.3
 
     def measure(self, graph: EvidenceGraph, relation: Relation, spec: Spec) -> Evidence:
-        roles, multigraph = graph.shared(self.name, lambda: _Roles(graph.multigraph)), graph.multigraph
-        kinds = multigraph.kind(relation), multigraph.kind(relation, True)
-        degrees = [roles.degrees[:, kind].toarray()[:, 0] for kind in kinds]
-        ends = [roles.columns(degrees[end], degrees[1 - end])[multigraph.span(relation.ends()[end])] for end in (0, 1)]
-        return CardinalityEvidence(ends, degrees[0].sum(), [int(np.count_nonzero(each)) for each in degrees])
+        def columns() -> Arrays:
+            roles, multigraph = graph.shared(self.name, lambda: _Roles(graph.multigraph)), graph.multigraph
+            kinds = multigraph.kind(relation), multigraph.kind(relation, True)
+            degrees = [roles.degrees[:, kind].toarray()[:, 0] for kind in kinds]
+            source, target = (
+                roles.columns(degrees[end], degrees[1 - end])[multigraph.span(relation.ends()[end])] for end in (0, 1)
+            )
+            holders = np.array([np.count_nonzero(each) for each in degrees])
+            return {"source": source, "target": target, "links": degrees[0].sum(keepdims=True), "holders": holders}
+
+        found = graph.stored(relation, self.name, columns)
+        return CardinalityEvidence([found["source"], found["target"]], found["links"][0], found["holders"].tolist())
 
 
 class _Roles:
@@ -79,6 +86,7 @@ class _Roles:
 class CardinalityEvidence(Evidence):
     def __init__(self, ends: list[Floats], links: float, holders: list[int]) -> None:
         self.ends, self.links, self.per_holder = ends, links, [links / max(count, 1) for count in holders]
+        self._priors: dict[bool, tuple[bytes, torch.Tensor]] = {}  # for each end, under the latest weights
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
         asking, answering = pairs.queries.reverse, not pairs.queries.reverse
@@ -96,5 +104,8 @@ class CardinalityEvidence(Evidence):
         )
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
-        scores += torch.from_numpy(self.ends[not queries.reverse] @ weights[:-1])
+        end = not queries.reverse
+        if (prior := self._priors.get(end)) is None or prior[0] != weights.tobytes():
+            prior = self._priors[end] = weights.tobytes(), torch.from_numpy(self.ends[end] @ weights[:-1])
+        scores += prior[1]
         scores[np.arange(len(queries.nodes)), queries.nodes] += LOOP * float(weights[-1])

@@ -9,6 +9,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints, slices
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.kernels.adjacency import values_at
 from dgl_hvgae.kernels.backend import map_threads
+from dgl_hvgae.kernels.subgraphs import room_for
 from dgl_hvgae.models.evidence.blocks.base import Evidence, PairBatch, QueryBatch
 from dgl_hvgae.models.evidence.graph import EvidenceGraph
 from dgl_hvgae.models.evidence.rules import Matches, PathRules, match_rules
@@ -31,9 +32,8 @@ class ShortlistEvidence(Evidence):
         """(n, V)."""
         nodes, values = self.shortlists(pairs.queries)
         wanted = pairs.candidate.astype(np.int32) + self._first_candidate(pairs.queries)
-        return torch.from_numpy(
-            values_at(nodes, values, pairs.row.astype(np.int64), wanted, np.zeros(self.graph.size + 1, np.int32))
-        )
+        with room_for(self.graph.adjacency) as room:
+            return torch.from_numpy(values_at(nodes, values, pairs.row.astype(np.int64), wanted, room.place))
 
     def add_scores(self, queries: QueryBatch, weights: Floats, scores: torch.Tensor) -> None:
         nodes, values = self.shortlists(queries)

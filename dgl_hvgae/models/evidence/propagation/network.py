@@ -9,10 +9,10 @@ from torch.autograd.function import once_differentiable
 from dgl_hvgae.graph.arrays import Ints
 from dgl_hvgae.graph.multigraph import Adjacency
 from dgl_hvgae.kernels.subgraphs import sum_profiles
+from dgl_hvgae.kernels.tensors import as_array, as_index
 from dgl_hvgae.kernels.vectors import WIDTH
 from dgl_hvgae.models.evidence.propagation.subgraphs import INPUTS, Subgraphs
-from dgl_hvgae.nn.backend import as_array, as_index
-from dgl_hvgae.nn.propagation import SourcePropagation
+from dgl_hvgae.source_propagation import SourcePropagation
 
 EXCLUDED = -1e4
 

@@ -9,7 +9,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints, Mask
 from dgl_hvgae.graph.multigraph import Adjacency
 from dgl_hvgae.kernels.adjacency import count_edges, mark_answers, values_at
 from dgl_hvgae.kernels.propagation import SubgraphEdges
-from dgl_hvgae.kernels.subgraphs import SLACK, SOURCE_SHARES, choose_nodes, empty_room, induce_edges
+from dgl_hvgae.kernels.subgraphs import SLACK, SOURCE_SHARES, choose_nodes, induce_edges, room_for
 from dgl_hvgae.models.evidence.rules import MEASURES, Matches
 
 FAN_IN = 16
@@ -40,7 +40,8 @@ class Neighbourhoods(NamedTuple):
             np.full((len(nodes), shape.nodes), -1, np.int32),
             np.zeros((len(nodes), shape.nodes), np.float32),
         )
-        choose_nodes(graph, empty_room(graph), nodes, matches.strongest(shape.seeds), members, ranks)
+        with room_for(graph) as room:
+            choose_nodes(graph, room, nodes, matches.strongest(shape.seeds), members, ranks)
         width = min(shape.nodes, len(graph.node_edges) - 1)
         return cls(kinds, members[:, :width].copy(), ranks[:, :width].copy(), *matches)
 
@@ -68,9 +69,10 @@ class Subgraphs(NamedTuple):
 
 def _inputs(graph: Adjacency, chosen: Neighbourhoods, is_known: Mask) -> Floats:
     """Each is scaled to about 1."""
-    kinds, members, place = chosen.kinds, chosen.members, np.zeros(len(graph.node_edges), np.int32)
+    kinds, members = chosen.kinds, chosen.members
     row = np.repeat(np.arange(len(members)), members.shape[1])
-    measures = values_at(chosen.matched, chosen.measures, row, members.ravel(), place)
+    with room_for(graph) as room:
+        measures = values_at(chosen.matched, chosen.measures, row, members.ravel(), room.place)
     as_query, as_answer = np.zeros((2, *members.shape), np.float32)
     count_edges(graph, members, kinds, as_query)
     count_edges(graph, members, graph.inverse[kinds].astype(np.int64), as_answer)
@@ -86,8 +88,9 @@ def _inputs(graph: Adjacency, chosen: Neighbourhoods, is_known: Mask) -> Floats:
 
 def _edges(graph: Adjacency, kinds: Ints, members: Ints) -> SubgraphEdges:
     count, width = members.shape
-    counts, place = np.zeros(members.shape, np.int64), np.zeros(len(graph.node_edges), np.int32)
+    counts = np.zeros(members.shape, np.int64)
     senders, relations = np.empty((2, SLACK * FAN_IN * count * (width + SOURCE_SHARES)), np.int32)
-    size = induce_edges(graph, place, members, FAN_IN, counts, senders, relations)
+    with room_for(graph) as room:
+        size = induce_edges(graph, room.place, members, FAN_IN, counts, senders, relations)
     columns = senders[:size].copy(), relations[:size].copy(), torch.from_numpy(np.ones(size, np.float32))
     return SubgraphEdges(np.arange(count + 1) * width, kinds, np.append(0, counts.cumsum()), *columns)

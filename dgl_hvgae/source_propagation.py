@@ -1,4 +1,7 @@
-"""Propagation from the asking node over a small subgraph, in the manner of NBFNet and RED-GNN."""
+"""Propagation from the asking node over a small subgraph, in the manner of NBFNet and RED-GNN.
+
+It lies outside `nn`, which exports it, so that a knowledge graph's answers need not import DGL.
+"""
 
 from typing import Any
 
@@ -8,7 +11,6 @@ from torch import nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
-from dgl_hvgae.compat import dgl
 from dgl_hvgae.kernels.backend import thread_count
 from dgl_hvgae.kernels.propagation import (
     EPSILON,
@@ -19,8 +21,8 @@ from dgl_hvgae.kernels.propagation import (
     propagate,
     propagate_back,
 )
+from dgl_hvgae.kernels.tensors import as_array, is_fused, unfilled
 from dgl_hvgae.kernels.vectors import WIDTH
-from dgl_hvgae.nn.backend import as_array, is_fused, unfilled
 
 
 class SourcePropagation(nn.Module):
@@ -90,6 +92,8 @@ class SourcePropagation(nn.Module):
         """The output and α as (layers, E), for edges that are already sorted by receiver. Nothing is checked."""
         if self._is_fused(feat):
             return _Propagate.apply(edges, torch.is_grad_enabled(), feat, edges.weights, *self._layers())
+        from dgl_hvgae.compat import dgl  # it is slow to import, and the kernel needs none of it
+
         sizes, receivers = np.diff(edges.starts), np.repeat(np.arange(len(feat)), np.diff(edges.indptr))
         senders = edges.senders + np.repeat(edges.starts[:-1], sizes)[receivers]
         source, target, etypes, asked = (
@@ -127,6 +131,8 @@ class SourcePropagation(nn.Module):
     def _on_dgl(
         self, graph: Any, hidden: torch.Tensor, etypes: torch.Tensor, asked: torch.Tensor, weight: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
+        from dgl_hvgae.compat import dgl
+
         attention = []
         for scales, keys, gates, linear, (loop, bias, gain, shift) in zip(*self._layers(), strict=True):
             gate = (1 + functional.softsign(dgl.ops.u_dot_e(graph, hidden, keys[etypes]))) / 2

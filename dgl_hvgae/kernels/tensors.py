@@ -1,4 +1,4 @@
-"""The choice between the fused CPU kernels and DGL's own operators."""
+"""Tensors for the fused CPU kernels, and the choice between those and DGL's own operators."""
 
 import math
 from collections.abc import Iterator
