@@ -39,10 +39,11 @@ def schema_diagram(data: Dataset) -> Chart | None:
             "borderwidth": 2,
             "borderpad": 5,
             "showarrow": False,
+            "xanchor": "left" if across < -0.6 else "right" if across > 0.6 else "center",  # a long box grows inwards
         }
         notes.append({"x": across, "y": up, "text": f"<b>{label(name, 24)}</b>{entry}", **box})
-    fixed = {**HIDDEN_AXIS, "range": [-1.35, 1.35], "fixedrange": True}
-    return chart(traces, min(420, 60 + 70 * len(places)), annotations=notes, xaxis=fixed, yaxis=fixed)
+    xaxis, yaxis = ({**HIDDEN_AXIS, "range": [-reach, reach], "fixedrange": True} for reach in (1.05, 1.35))
+    return chart(traces, min(420, 60 + 70 * len(places)), annotations=notes, xaxis=xaxis, yaxis=yaxis)
 
 
 def _few(names: list[str]) -> str:

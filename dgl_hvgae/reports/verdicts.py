@@ -37,7 +37,8 @@ def of_relations(relations: Sequence[Fields]) -> Verdict:
     check = PASSED if checked else UNCHECKED
     if failed:
         check = f"Its probabilities failed their check on {failed:,} of them, so do not take those at face value."
-    lists = ", and ".join([outcomes[0], *(each.replace("the best simple method", "it") for each in outcomes[1:])])
+    *first, last = outcomes[0], *(each.replace("the best simple method", "it") for each in outcomes[1:])
+    lists = ", ".join([*first, f"and {last}" if first else last])
     return Verdict(
         _card(tones[0], check) if len(set(tones)) == 1 else "unclear",
         f"In tests of {len(tones):,} relations, on {sizes} each, the model's suggestions were {lists}. {check}",

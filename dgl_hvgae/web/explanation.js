@@ -23,7 +23,7 @@ export function explanationView({ paths, paths_are_evidence, reasons, evidence, 
   const title = paths_are_evidence ? "Paths that speak for it" : "Paths between them, which this model may not rely on";
   const shares = evidence.filter(({ share }) => share >= LEAST_SHARE).slice(0, MOST_KINDS);
   return [
-    known && !reasons && aside(`If this link were not known, the model would give it ${percent(probability)}, for these reasons.`),
+    known && !reasons && aside(`If this link were not known, the model would give it ${percent(probability)}.`),
     reasons && list("Reasons", reasons),
     drawn.length > 0 && [drawPaths(drawn, nodeLink), list(title, drawn.map((path) => pathLine(path, nodeLink))), arrowKey()],
     !reasons && drawn.length === 0 && element("p", {}, "No short path speaks for this pair."),

@@ -169,7 +169,7 @@ class TestReport:
 
     def test_on_a_phone_no_chart_traps_a_swipe_and_reasons_fit(self, page):
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-        assert not beyond_the_edge(page, "#rows td")
+        assert not beyond_the_edge(page, "#rows td, #schema .annotation")
         for part in ("#verdict .plot", "#training .plot", "#calibration .plot", "#map .plot", "#rows tr.row"):
             swipe(page, page.locator(part).first)
 
