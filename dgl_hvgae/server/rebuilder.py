@@ -41,11 +41,15 @@ class Rebuilder:
         await self._wait_for_the_thread()
         turn = Turn(self._most_bytes)
         answer = self._lane.submit(work, turn)
-        answer.add_done_callback(lambda _: self._thread.release())
+        answer.add_done_callback(self._free_the_thread)
         try:
             return await asyncio.shield(answer)  # the thread stays taken until it has noticed that nobody waits
         finally:
             turn.is_awaited = False
+
+    def _free_the_thread(self, answer: "asyncio.Future[Result]") -> None:
+        self._thread.release()
+        answer.exception()  # asyncio would log it as an error if the client has left, and so nobody reads it
 
     async def _wait_for_the_thread(self) -> None:
         """The wait is bounded in time too, as a queue that suits a small run would take hours on a large one."""

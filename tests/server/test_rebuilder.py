@@ -1,6 +1,7 @@
 """Answers that need a second graph hold up no others, and take bounded time and memory."""
 
 import asyncio
+import gc
 import threading
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def test_hidden_graphs_are_kept_within_the_limit(planted_run, link, monkeypatch,
     assert first == second and len(calls) == built
 
 
-def test_work_stops_at_its_next_graph_once_its_client_has_left():
+def test_work_stops_at_its_next_graph_once_its_client_has_left(caplog):
     begun, left, done = threading.Event(), threading.Event(), []
 
     def work():
@@ -87,4 +88,5 @@ def test_work_stops_at_its_next_graph_once_its_client_has_left():
         await rebuilder.ask(lambda: done.append("next"))
 
     asyncio.run(ask())
-    assert done == [0, "next"]
+    gc.collect()
+    assert done == [0, "next"] and not caplog.records
