@@ -43,8 +43,8 @@ def propagate(
 
     `states` (L n KEPT_STATES, WIDTH) and `scales` (L, n) keep what the gradients need. They may be empty.
     """
-    for share in prange(shares):
-        _forward(edges, layers, hidden, states, scales, attention, share, shares)
+    for share in prange(shares):  # typed as signed and then as unsigned, which would compile the callee twice
+        _forward(edges, layers, hidden, states, scales, attention, np.int64(share), shares)
 
 
 @kernel(parallel=True)
@@ -63,7 +63,7 @@ def propagate_back(
     Each thread adds the layers' gradients, flattened, to its row of `sums`.
     """
     for share in prange(len(sums)):
-        _backward(edges, layers, grad, grad_weights, states, scales, attention, sums[share], share, len(sums))
+        _backward(edges, layers, grad, grad_weights, states, scales, attention, sums[share], np.int64(share), len(sums))
 
 
 @kernel(error_model="numpy")

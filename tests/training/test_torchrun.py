@@ -21,6 +21,16 @@ from tests.tables import edge_rows, write_csv
 from tests.training import worker
 
 PATIENCE = 240  # seconds, which include compiling the kernels
+# DistributedDataParallel imports torch's compiler. No kernel is among these: after a fork it would be compiled anew.
+PRELOADED = [
+    "dgl_hvgae.compat",
+    "numba",
+    "pandas",
+    "pyarrow.parquet",
+    "scipy.optimize",
+    "sklearn.utils",
+    "torch._dynamo",
+]
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 
 
@@ -47,7 +57,7 @@ class Forked:
 
     def __init__(self, *place):
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["dgl_hvgae.compat", "numba", "pandas", "pyarrow.parquet", "sklearn.utils"])
+        context.set_forkserver_preload(PRELOADED)
         self.process = context.Process(target=worker.run_as_rank, args=place)
         self.process.start()
         self.terminate = self.process.terminate
@@ -79,7 +89,7 @@ every_trainer = pytest.mark.parametrize(
     ("make_rows", "options"),
     [
         (planted_rows, "--model hetsann --target likes --epochs 15 --option batching=mini-batch"),
-        (planted_rows, "--target likes --epochs 15"),
+        (planted_rows, "--target likes --option max_epochs=15 --option patience=15"),
         (family_rows, "--epochs 8 --option queries=1200 --option subgraph_nodes=24 --option encoder=false"),
     ],
     ids=["hetsann", "encoder", "propagation"],
