@@ -15,13 +15,15 @@ gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 # `make test` gives each worker one thread, as two workers with two each spend much of their time waiting for a core.
 # The tests that would show a race get two: those that hold a kernel to a reference, or one answer to another.
+# None should score with a model that it shares with the rest, which would keep sums that were rounded otherwise.
 THREADED = (
-    "tests/api/test_filters.py",
+    "tests/api/test_filters.py::test_pairs_keep_their_figures_and_lists_are_full[knowledge-graph",
+    "tests/api/test_filters.py::test_pairs_keep_their_figures_and_lists_are_full[runs/forecast",
     "tests/baselines/test_skip_gram.py",
     "tests/explanation/test_search.py",
-    "tests/forecast/test_blocks.py",
+    "tests/forecast/test_blocks.py::test_the_kernels_agree",
+    "tests/forecast/test_input.py::test_stray_rows_are_named_and_change_no_forecast",
     "tests/kernels/",
-    "tests/models/evidence/test_knowledge_graphs.py::test_a_list_is_the_same",
     "tests/models/evidence/test_knowledge_graphs.py::test_propagation_can_be_asked_for",
     "tests/models/evidence/test_local_retrieval.py",
     "tests/models/evidence/test_patches.py",
