@@ -36,7 +36,7 @@ def borrowed(make: Callable[..., Room], *sizes: int) -> Iterator[Room]:
     try:
         last_sizes, room = idle.pop()
     except IndexError:
-        last_sizes = room = None
+        last_sizes, room = sizes, make(*sizes)
     if last_sizes != sizes:
         room = make(*sizes)
     yield room

@@ -1,14 +1,14 @@
 """Within a bundle, what the other relations say about one of them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from dgl_hvgae.graph.arrays import Floats, Ints, key_pairs, pair_keys
+from dgl_hvgae.graph.arrays import Arrays, Floats, Ints, key_pairs, pair_keys
 from dgl_hvgae.graph.dataset import Dataset
+from dgl_hvgae.graph.packing import pack, unpack
 from dgl_hvgae.graph.schema import Relation
 from dgl_hvgae.models.linear import LinearModel, ease, ease_penalty, kernel_blend
 
@@ -32,18 +32,18 @@ class CrossRelationModels:
             if member.within_type and (links := data.links[member]).directed:
                 self.links.append((links.target, links.source))
 
-    def of_pairs(self, relation: Relation) -> SparseScores:
-        """From the pair's other relations, by EASE on the matrix of pairs by relations."""
-        pairs, model = self._pair_model
-        values = model.rows(np.array([self.members.index(relation)]), reverse=True)[0]
+    def of_pairs(self, relation: Relation, pair_model: Arrays) -> SparseScores:
+        """From the pair's other relations."""
+        pairs, factors = unpack(pair_model)
+        values = LinearModel(factors).rows(np.array([self.members.index(relation)]), reverse=True)[0]
         return SparseScores(sp.csr_matrix((values, pairs), self.shape))
 
-    @cached_property
-    def _pair_model(self) -> tuple[tuple[Ints, Ints], LinearModel]:
+    def pair_model(self) -> Arrays:
+        """The linked pairs, and EASE on the matrix of those by relations."""
         keys, rows = np.unique(np.concatenate([pair_keys(*ends) for ends in self.links]), return_inverse=True)
         starts = np.cumsum([0, *(len(source) for source, _ in self.links)])
         matrix = sp.csc_matrix((np.ones(len(rows), np.float32), rows, starts), (len(keys), len(self.links))).tocsr()
-        return key_pairs(keys), ease(matrix, ease_penalty(matrix, RIDGE))
+        return pack([key_pairs(keys), ease(matrix, ease_penalty(matrix, RIDGE)).factors])
 
     def node_blend(self) -> Floats:
         """Each node of the smaller end as a blend of those that have the same neighbours by the same relations."""

@@ -204,7 +204,8 @@ class LinearEvidence(RowEvidence):
         members = bundles(data.links)[ends]
         bundle = self.graph.shared((CrossRelationModels, ends), lambda: CrossRelationModels(data, members))
         if name == "other relations":
-            return bundle.of_pairs(self.relation)
+            pair_model = self.graph.stored(None, self.graph.key(members[0], "pair model"), bundle.pair_model)
+            return bundle.of_pairs(self.relation, pair_model)
         blend = self.graph.stored(None, self.graph.key(members[0], "blend"), lambda: {"blend": bundle.node_blend()})
         of_sources = is_wide(matrix) if name == "similar nodes" else name in ("similar sources", "similar queries")
         return blended(matrix, blend["blend"], of_sources)
