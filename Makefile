@@ -22,7 +22,7 @@ demo: $(VENV)/.installed
 
 # Two workers share the cores, with a thread each. Where tests/conftest.py adds one, it must sleep when idle and not spin.
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -ra -n 2 --dist worksteal
 
 # Python 3.11, with every dependency at the floor that pyproject.toml declares.
 test-lowest: build/lowest.txt
