@@ -28,7 +28,8 @@ class ForecastFeatures:
         joined = past.stored(f"signals of {', '.join(blocks)}", lambda: _joined(past, blocks))
         self.products = [ProductSignal(**each) for each in joined["products"]]
         self.pair_signals = [
-            PairSignal(*signal, along and (Relation(*along[0]), along[1])) for *signal, along in joined["of pairs"]
+            PairSignal(reason, measure, arguments, along and (Relation(*along[0]), along[1]))
+            for reason, measure, arguments, along in joined["of pairs"]
         ]
         self.source_columns, self.pair_columns = ([Column(*each) for each in part] for part in joined["columns"])
         self.sources, self.targets = joined["of nodes"]
