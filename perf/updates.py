@@ -3,7 +3,7 @@
 python -m perf.updates quality movielens --target rates
 python -m perf.updates quality movielens --target rates --shuffle
 python -m perf.updates quality retail/ --target bought --horizon 30d
-python -m perf.updates quality generated
+python -m perf.updates quality generated --growth 0.25 --growth 0.5 --growth 1
 python -m perf.updates cost RUN --rows 100 --rows 10000
 """
 
@@ -21,7 +21,6 @@ import numpy as np
 import pandas as pd
 
 import dgl_hvgae as hv
-from dgl_hvgae.api.staleness import changed_share
 from dgl_hvgae.graph.arrays import Floats, seeded
 from dgl_hvgae.graph.history import known_by, positive_events
 from dgl_hvgae.graph.links import Links, merge_links
@@ -104,8 +103,8 @@ def quality(
 
     moments = np.quantile(whole.links[relation].rows().time, [first * (1 + share) for share in (0, *growth)])
     stale = updated = fitted(moments[0])
-    click.echo("| Links changed | Sources | Stale | Updated | Trained again | Difference | Update, s | Training, s |")
-    for last, now in pairwise(moments):
+    click.echo("| New rows | Sources | Stale | Updated | Trained again | Difference | Update, s | Training, s |")
+    for share, (last, now) in zip(growth, pairwise(moments), strict=True):
         known = known_by(whole, now)
         added = as_given(replace(known, links={name: between(links, last, now) for name, links in known.links.items()}))
         updated, update_seconds = timed(lambda model=updated, added=added: model.update(added, again=True))
@@ -115,7 +114,7 @@ def quality(
         wanted = wanted.sample(min(len(wanted), MOST_SOURCES), random_state=0)
         figures = [ndcg(each, wanted) for each in (stale, updated, retrained)]
         gap = figures[1] - figures[2]
-        cells = [f"{changed_share(updated.facts):.0%}", f"{len(wanted):,}", *(f"{each.mean():.3f}" for each in figures)]
+        cells = [f"{share:.0%}", f"{len(wanted):,}", *(f"{each.mean():.3f}" for each in figures)]
         cells += [f"{gap.mean():+.3f} ± {1.96 * gap.std() / len(gap) ** 0.5:.3f}"]
         click.echo(f"| {' | '.join(cells)} | {update_seconds:.2f} | {fit_seconds:.1f} |")
 

@@ -107,7 +107,7 @@ def _look_up(data: Dataset, types: Iterable[str], columns: list[Any], may_be_esc
         if example is None and (rows[-1] < 0).any():
             example = node_type, ids[int(rows[-1].argmin())].as_py()
     is_known = np.min(rows, axis=0) >= 0
-    keys = pair_keys(*rows) if len(rows) > 1 else rows[0].astype(np.int64)
+    keys = pair_keys(rows[0], rows[1]) if len(rows) > 1 else rows[0].astype(np.int64)
     return Found(np.unique(keys[is_known]), int(np.count_nonzero(~is_known)), example, len(rows) > 1)
 
 

@@ -100,7 +100,7 @@ class TrainedModel(Predictor):
         from dgl_hvgae.api.updating import updated_graph
 
         update = updated_graph(self.data, new_rows, remove, str(self.facts.get("update_checksums", "")).split(), again)
-        updated = self._after(update, facts_after(self.facts, self.data, update))
+        updated = self._after(update, facts_after(self.facts, self.data, self.targets, update))
         updated.changes = update.changes
         for message in update.changes.warnings:
             warnings.warn(message, HvgaeWarning, stacklevel=2)

@@ -58,6 +58,7 @@ class GraphUpdate(NamedTuple):
     earlier_rows: dict[str, Ints]  # each node's row before the update, or -1
     changes: Changes
     checksums: list[str]  # of the undated rows that this update and earlier ones added
+    changed_links: dict[Relation, int]  # that came or went
 
 
 def updated_graph(data: Dataset, new_rows: Any, remove: Any, checksums: Sequence[str], again: bool) -> GraphUpdate:
@@ -72,7 +73,7 @@ def updated_graph(data: Dataset, new_rows: Any, remove: Any, checksums: Sequence
     grown = _without_restated(replace(data, nodes={**data.nodes, **added.nodes}), added)
     checksums = [*checksums, *_check_repeats(grown, added, checksums, again, changes)]
     grown = extended(grown, {}, added.rows)
-    _count_additions(data, grown, added, changes)
+    new_links = _count_additions(data, grown, added, changes)
     removals = Removals(replace(grown, split=data.split), _several(remove))
     changes.warnings += removals.warnings
     result, kept = _without(grown, removals)
@@ -87,7 +88,8 @@ def updated_graph(data: Dataset, new_rows: Any, remove: Any, checksums: Sequence
     # The findings about the new rows are kept. A description that came with them is kept only by a run with none.
     reading = {**reader.builder.reading, **(data.reading or {}), "found": reader.builder.reading.get("found", {})}
     result = replace(result, notes=(), reading=reading)
-    return GraphUpdate(result, earlier_rows, changes, list(dict.fromkeys(checksums))[-CHECKSUMS_KEPT:])
+    changed = {key: 2 * new_links[key] + len(old) - len(result.links[key]) for key, old in data.links.items()}
+    return GraphUpdate(result, earlier_rows, changes, list(dict.fromkeys(checksums))[-CHECKSUMS_KEPT:], changed)
 
 
 def _several(sources: Any) -> list[Any]:
@@ -163,7 +165,9 @@ def _checksum(data: Dataset, relation: Relation, rows: Events) -> str:
     return digest.hexdigest()[:16]
 
 
-def _count_additions(before: Dataset, after: Dataset, added: Additions, changes: Changes) -> None:
+def _count_additions(before: Dataset, after: Dataset, added: Additions, changes: Changes) -> dict[Relation, int]:
+    """Fills in `changes`, and returns each relation's number of new links."""
+    new_links = dict.fromkeys(before.links, 0)
     changes.rows = sum(map(len, added.rows.values()))
     changes.new_nodes = sum(len(nodes) - len(before.nodes[name]) for name, nodes in added.nodes.items())
     changes.changed_nodes = sum(int(np.sum(rows < len(before.nodes[name]))) for name, rows in added.described.items())
@@ -171,8 +175,10 @@ def _count_additions(before: Dataset, after: Dataset, added: Additions, changes:
         old, new = before.links[relation], after.links[relation]
         firsts = np.unique(pair_keys(rows.source, rows.target, unordered=not old.directed), return_index=True)[1]
         pairs = rows.source[firsts], rows.target[firsts]
-        changes.new_links += int(np.sum((old.find(*pairs) < 0) & (new.find(*pairs) >= 0)))
+        new_links[relation] = int(np.sum((old.find(*pairs) < 0) & (new.find(*pairs) >= 0)))
+    changes.new_links = sum(new_links.values())
     changes.removed_links = _size(before) + changes.new_links - _size(after)  # by a return, a dislike or a new row
+    return new_links
 
 
 def _size(data: Dataset) -> int:

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import dgl_hvgae as hv
+from dgl_hvgae.api.staleness import facts_after, is_retrain_due, retrain_advice
 from dgl_hvgae.api.updating import updated_graph
 from dgl_hvgae.errors import InputError
 from dgl_hvgae.graph.schema import Relation
@@ -215,6 +216,18 @@ def test_an_old_number_in_a_new_spelling_is_refused(data, film):
         update(data, rating(film=film))
     assert update(data, rating(film=film), again=True).data.nodes["film"].ids[-1].as_py() == film
     assert update(data, rating(film="30")).data.nodes["film"].ids[-1].as_py() == "30"
+
+
+def test_side_relations_do_not_hide_that_a_retrain_is_due(data):
+    size = len(data.links[RATES])
+    rows = pd.concat([rating(user=f"new{at}") for at in range(size // 2)])
+    facts = facts_after({}, data, [RATES], first := update(data, rows[1:]))
+    assert not is_retrain_due(facts)
+    pair = data.links[RATES].select(slice(2))
+    gone = {end: data.nodes[end].ids.take(at).to_pylist() for end, at in zip(RATES.ends(), pair.ends(), strict=True)}
+    facts = facts_after(facts, first.data, [RATES], update(first.data, remove=pd.DataFrame(gone)))
+    assert facts["changed_target_links"] == size // 2 + 1 < facts["trained_links"] / 2
+    assert "of the links to predict since training, so a retrain is due" in retrain_advice(facts)
 
 
 def test_lookalike_tables_need_their_file_s_name_and_types_come_from_the_run(tmp_path):

@@ -50,9 +50,9 @@ class Earlier:
             stayed = self.rows[node_type][self.rows[node_type] >= 0]
             ends.append((old[stayed] != new[: len(stayed)]).nonzero()[0])
         for relation in self.now.links:
-            ends += [
-                rows for name, rows in zip(relation.ends(), self.changed(relation), strict=False) if name == node_type
-            ]
+            changed = self.changed(relation)
+            both = zip(relation.ends(), (changed.sources, changed.targets), strict=True)
+            ends += [rows for name, rows in both if name == node_type]
         return np.unique(np.concatenate(ends))
 
     def carried(self, values: Floats, node_type: str) -> Floats:
@@ -76,7 +76,7 @@ class Earlier:
         return later
 
     def _has_lost(self, node_type: str) -> bool:
-        return np.count_nonzero(self.rows[node_type] >= 0) < len(self.before.nodes[node_type])
+        return int(np.count_nonzero(self.rows[node_type] >= 0)) < len(self.before.nodes[node_type])
 
     def _compare(self, relation: Relation) -> ChangedLinks:
         old, new, shape = self.before.links[relation], self.now.links[relation], self.now.shape(relation)

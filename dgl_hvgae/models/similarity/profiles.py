@@ -54,7 +54,9 @@ def node_profiles(data: Dataset, node_type: str) -> Profiles:
 def _link_facets(data: Dataset, node_type: str) -> Iterator[sp.csr_matrix]:
     for relation, links in data.links.items():
         ends = [end for end in ((0, 1) if links.directed else (0,)) if relation.ends()[end] == node_type]
-        matrix = _link_weights(data, relation) if ends else None
+        if not ends:
+            continue
+        matrix = _link_weights(data, relation)
         for end in ends:
             facet = matrix.T.tocsr() if end else matrix
             if relation.within_type:
