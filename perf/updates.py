@@ -2,7 +2,7 @@
 
 python -m perf.updates quality movielens --target rates
 python -m perf.updates quality movielens --target rates --shuffle
-python -m perf.updates quality retail/ --target bought --horizon 30d
+python -m perf.updates quality retail/ --target bought --horizon 30d --growth 0.25 --growth 0.5
 python -m perf.updates quality generated --growth 0.25 --growth 0.5 --growth 1
 python -m perf.updates cost RUN --rows 100 --rows 10000
 """
