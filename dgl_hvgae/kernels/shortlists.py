@@ -30,14 +30,15 @@ NO_SCORES, NO_NODES = np.empty((0, 0), np.float32), np.empty((0, 0), np.int32)
 
 
 class Prior(NamedTuple):
-    """What a candidate scores before any walk: in row 0 for a warm query, and in row 1 for a cold one."""
+    """What depends on the candidate alone. Of two rows, the first is for a warm query and the second for a cold one."""
 
-    scores: Floats  # (2, candidates)
-    order: Ints  # (2, candidates) int32, best first
+    scores: Floats  # (candidates,) added to the gains of one that is reached
+    fallback: Floats  # (2, candidates): the score of one that is not, far below the others
+    order: Ints  # (2, candidates) int32, by `fallback`
 
 
 class Proposals(NamedTuple):
-    """Candidates that score more than their prior. One may come up several times."""
+    """Candidates that are reached without a walk. One may come up several times."""
 
     candidates: Ints  # (queries, n) int32, padded with -1
     gains: Floats  # (queries, n)
@@ -52,18 +53,15 @@ class Proposals(NamedTuple):
 class Base(NamedTuple):
     """What the walks' gains are added to: `rows` for all candidates, or else a prior and proposals for a few."""
 
-    rows: Floats  # (queries, candidates); changed in place
+    rows: Floats  # (queries, candidates), changed in place. Beside a prior they get the scores of what is reached.
     prior: Prior
     proposals: Proposals
     is_cold: Mask  # (queries,)
 
     @classmethod
     def of_rows(cls, rows: Floats) -> "Base":
-        return cls(rows, Prior(NO_SCORES, NO_NODES), Proposals(NO_NODES, NO_SCORES), np.empty(0, bool))
-
-    @classmethod
-    def of_prior(cls, prior: Prior, proposals: Proposals, is_cold: Mask) -> "Base":
-        return cls(NO_SCORES, prior, proposals, is_cold)
+        prior = Prior(NO_SCORES.ravel(), NO_SCORES, NO_NODES)
+        return cls(rows, prior, Proposals(NO_NODES, NO_SCORES), np.empty(0, bool))
 
 
 class Queries(NamedTuple):
@@ -119,7 +117,7 @@ def _choose_among_reached(
     is_cold, most, count = base.is_cold[query], base.proposals.gains.shape[1] + len(chosen), np.int64(0)
     for each in gains:
         most += len(each)
-    prior, met, scores = base.prior.scores[int(is_cold)], np.empty(most, np.int32), np.empty(most, np.float32)
+    prior, met, scores = base.prior.scores, np.empty(most, np.int32), np.empty(most, np.float32)
     for node in barred:
         slot[node] = BARRED
     for path in range(len(traces)):
@@ -131,8 +129,11 @@ def _choose_among_reached(
         if count == reached + len(chosen):
             break
         if slot[node] == 0:
-            met[count], scores[count] = node, prior[node]
+            met[count], scores[count] = node, base.prior.fallback[int(is_cold), node]
             count += 1
+    if len(base.rows):
+        for at in range(reached):
+            base.rows[query, met[at]] = scores[at]
     for nodes in (met[:reached], barred):
         for node in nodes:
             slot[node] = 0
@@ -161,10 +162,10 @@ def _shortlist(
             walk(moves, path, queries.sources[row], linked, sums, trace)
             out.total[row, path] = summarise(trace, out.best[row, path])
             gains.append(gains_of(trace, out.best[row, path], weights[path]))
-        if len(base.rows):
-            _choose_among_all(traces, gains, base.rows[row], barred, chosen)
-        else:
+        if len(base.is_cold):
             _choose_among_reached(traces, gains, base, row, barred, slot, chosen)
+        else:
+            _choose_among_all(traces, gains, base.rows[row], barred, chosen)
         if len(out.values):
             count = 0
             while count < len(chosen) and chosen[count] >= 0:

@@ -24,6 +24,7 @@ BANDS = np.round(
 ).astype(int)
 RETRIEVED = int(BANDS[-1])
 CANDIDATES_PER_DRAW, DRAWS = 300, (32, 1000)  # under local retrieval, the fewest and the most that are screened
+POOL_WEIGHT = 3.0
 IDLE_SHARE = 0.2  # lists of sources with no hidden link, which teach how scores compare across sources
 
 
@@ -33,6 +34,7 @@ class ListwiseBatch(NamedTuple):
     features: torch.Tensor  # (lists, slots, features)
     weights: torch.Tensor  # (lists, slots): how many of the source's pairs each stands for; 0 if empty
     sources: torch.Tensor  # (lists,): how many sources each stands for
+    in_pool: torch.Tensor  # (lists, link slots): whether a local retriever has the link among its best 200
 
     @classmethod
     def joined(cls, parts: Sequence["ListwiseBatch"]) -> "ListwiseBatch":
@@ -44,7 +46,8 @@ class ListwiseBatch(NamedTuple):
     def loss(self, scores: torch.Tensor, base_rate: float) -> torch.Tensor:
         """For scores (..., lists, slots): the ranking within each source, plus links against all other pairs.
 
-        Both are least at the log-odds of a link, plus -log `base_rate`.
+        Both are least at the log-odds of a link, plus -log `base_rate`. Among very many candidates most of their slope
+        lies far down, so the links `in_pool` are also ranked against the pool alone.
         """
         links, others = scores[..., : -HARD - EASY], scores[..., -HARD - EASY :]
         link_weights, other_weights = self.weights[:, : -HARD - EASY], self.weights[:, -HARD - EASY :]
@@ -53,7 +56,12 @@ class ListwiseBatch(NamedTuple):
             functional.softplus(others) * other_weights
         ).sum(-1)
         total = (link_weights.sum(1) @ self.sources).clamp(min=1)
-        return listwise_loss(links, evened, others, other_weights) + (everywhere @ self.sources).mean() / total
+        loss = listwise_loss(links, evened, others, other_weights) + (everywhere @ self.sources).mean() / total
+        if self.in_pool.any():
+            loss += POOL_WEIGHT * listwise_loss(
+                links, evened * self.in_pool, others[..., :NEAR], other_weights[:, :NEAR]
+            )
+        return loss
 
     def missed(self, scores: torch.Tensor, pool: int) -> torch.Tensor:
         """For scores (lists, slots): a smooth share of the links that are not among their source's best `pool`.
@@ -118,7 +126,9 @@ def draw_lists(
         targets[~can_answer[targets]] = -1
         counts = weights * (targets >= 0), stands_for[block]
         values = _slot_features(evidence, queries, targets)
-        parts.append(ListwiseBatch(values, *(torch.from_numpy(count).float() for count in counts)))
+        pool = retriever.ranking(queries, BANDS[NEAR], queries.known) if evidence.spec.is_local else best[:, :0]
+        in_pool = torch.from_numpy((links[0][:, :, None] == pool[:, None]).any(axis=2) & (links[0] >= 0))
+        parts.append(ListwiseBatch(values, *(torch.from_numpy(count).float() for count in counts), in_pool))
     return ListwiseBatch.joined(parts)
 
 

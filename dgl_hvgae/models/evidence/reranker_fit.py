@@ -38,7 +38,8 @@ PEAK_RATE = 0.022
 DECAY = 0.5
 VALIDATION_LISTS = 1500
 RETRIEVER_LISTS = 800
-LOCAL_LISTS, LOCAL_STIFFNESS = 3, 0.05
+LOCAL_LISTS, LOCAL_EPOCHS = 3, 2  # times as many, under local retrieval
+LOCAL_STIFFNESS = 0.05
 # Past the largest few, small relations get linear rerankers from folds that they share, so that cost follows links.
 ALWAYS_DECODED, FEWEST_DECODED_LINKS = 8, 2000
 SHARED_FOLDS, SHARED_FOLD_SHARE = 3, 0.2
@@ -158,7 +159,14 @@ class RerankerTrainer:
         columns = np.flatnonzero(spec.retrieves[: len(retriever)])
         prior = torch.from_numpy(retriever[columns])
         if is_local:
-            loss, stiffness = partial(lists.missed, pool=pool_size(FIRST_DEPTH) // 2), LOCAL_STIFFNESS
+            by_pair = [
+                at
+                for name in spec.masked
+                if self.blocks[name].reaches
+                for at in spec.retrieving(name, np.arange(len(spec.columns)))
+            ]
+            reached = lists._replace(weights=lists.weights * lists.features[..., by_pair].any(dim=-1))
+            loss, stiffness = partial(reached.missed, pool=pool_size(FIRST_DEPTH) // 2), LOCAL_STIFFNESS
         else:
             loss, stiffness = partial(lists.loss, base_rate=lists.base_rate()), 1.0
         weights, intercept = _fit_linear(lists.features[..., columns], loss, prior, stiffness)
@@ -226,7 +234,7 @@ class RerankerTrainer:
             PEAK_RATE,
             decoupled_decay=dict.fromkeys((decoder.first.weight, *decoder.weights), DECAY),
         )
-        epochs = self.config.epochs or self.settings.decoder_epochs
+        epochs = self.config.epochs or self.settings.decoder_epochs * (LOCAL_EPOCHS if reranker.spec.is_local else 1)
         steps = max(FEWEST_STEPS, len(training.sources) // BATCH_LISTS)
 
         def loss(lists: ListwiseBatch) -> torch.Tensor:

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
 from dgl_hvgae.graph.arrays import Floats, Ints
-from dgl_hvgae.kernels.shortlists import Base, Prior, Proposals
+from dgl_hvgae.kernels.shortlists import NO_SCORES, Base, Prior, Proposals
 from dgl_hvgae.kernels.top_k import best_in_rows
 from dgl_hvgae.models.evidence.blocks.base import NodeEvidence, PairBatch, QueryBatch
 from dgl_hvgae.models.evidence.blocks.indexed import IndexedEvidence
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from dgl_hvgae.models.evidence.features import PairEvidence
 
 LEAST_LOCAL_BREADTH = 1.6
+UNREACHED = LAST_PLACE / 2
 
 
 class Retriever(ABC):
@@ -104,9 +104,10 @@ class ExhaustiveRetriever(Retriever):
 
 
 class LocalRetriever(Retriever):
-    """Visits only the candidates that the walks reach or a block proposes, and those with the best prior.
+    """Visits only the candidates that the walks reach or a block proposes. The pool has room for the proposals too.
 
-    The prior is the sum of the columns that depend on the candidate alone. The pool has room for the proposals too.
+    The others come after them, by popularity. The weights are fitted among candidates that were reached, so the columns
+    that depend on the candidate alone could otherwise fill the pool with nodes that nothing speaks for.
     """
 
     cells = 0
@@ -120,19 +121,17 @@ class LocalRetriever(Retriever):
         self.prior = Prior(**arrays)
 
     def rows(self, queries: QueryBatch) -> Floats:
-        _, prior, (candidates, gains), is_cold = self._base(queries)
-        rows = prior.scores[is_cold.astype(int)]
-        self.walks.add_scores(queries, self.by_block["walks"], torch.from_numpy(rows))
-        row, place = np.nonzero((candidates >= 0) & ~is_cold[:, None])
-        np.add.at(rows, (row, candidates[row, place]), gains[row, place])
+        rows = np.empty(queries.known.shape, np.float32)
+        self.shortlist(queries, 1, queries.known, rows)
         return rows
 
     def shortlist(
         self, queries: QueryBatch, size: int, exclude: sp.csr_matrix, out: Floats | None = None
     ) -> tuple[Ints, PairBatch]:
+        base = self._base(queries)
         if out is not None:
-            out[:] = without(self.rows(queries), exclude)
-        return self.walks.shortlist(queries, self.by_block["walks"], self._base(queries), exclude, size)
+            base = base._replace(rows=without(self.prior.fallback.take(base.is_cold, axis=0, out=out), exclude))
+        return self.walks.shortlist(queries, self.by_block["walks"], base, exclude, size)
 
     def ranking(self, queries: QueryBatch, size: int, exclude: sp.csr_matrix) -> Ints:
         return self.walks.ranking(queries, self.by_block["walks"], self._base(queries), exclude, size).astype(np.int64)
@@ -141,13 +140,14 @@ class LocalRetriever(Retriever):
         parts, is_warm = self.evidence.parts, self.evidence.cold_start.is_warm[self.reverse]
         found = (parts[name].propose(queries, weights) for name, weights in self.by_block.items() if len(weights))
         proposals = Proposals.joined([each for each in found if each], len(queries.nodes))
-        return Base.of_prior(self.prior, proposals, ~is_warm[queries.nodes])
+        return Base(NO_SCORES, self.prior, proposals, ~is_warm[queries.nodes])
 
     def _prior(self) -> dict[str, Floats]:
         cold_start, end = self.evidence.cold_start, not self.reverse
-        scores = np.stack([np.zeros_like(popularity := cold_start.log_popularity[end]), popularity])
+        popularity = cold_start.log_popularity[end]
+        scores = np.where(cold_start.is_warm[end], np.float32(0), np.float32(LAST_PLACE))
         for name, part in self.evidence.parts.items():
             if isinstance(part, NodeEvidence) and len(self.by_block[name]):
-                scores[0] += part.candidate_scores(self.by_block[name], self.reverse).numpy()
-        scores[0, ~cold_start.is_warm[end]] = LAST_PLACE
-        return Prior(scores, np.argsort(-scores, axis=1, kind="stable").astype(np.int32))._asdict()
+                scores += part.candidate_scores(self.by_block[name], self.reverse).numpy()
+        fallback = np.stack([np.where(cold_start.is_warm[end], UNREACHED + popularity, LAST_PLACE), popularity])
+        return Prior(scores, fallback, np.argsort(-fallback, axis=1, kind="stable").astype(np.int32))._asdict()

@@ -142,7 +142,7 @@ class EvidenceScorer(Scorer):
         kept, key = {} if self.drawn else self._retrievers, (evidence.relation, reverse)
         if (retriever := kept.get(key)) is None:
             weights = self.rerankers[evidence.relation].retrieval_weights()
-            retriever = kept[key] = retriever_for(evidence, weights, reverse, "reverse prior" if reverse else "prior")
+            retriever = kept[key] = retriever_for(evidence, weights, reverse, "reverse priors" if reverse else "priors")
         return retriever
 
     def _rerank(self, evidence: PairEvidence, pairs: PairBatch) -> Floats:

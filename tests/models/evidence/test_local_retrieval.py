@@ -147,3 +147,12 @@ def test_screened_negatives_stand_for_all_candidates_and_favour_the_likely(local
     expected = np.sum((np.arange(ITEMS) % GROUPS == users % GROUPS) & ~queries.known.toarray())
     assert np.allclose(weights.sum(1), ITEMS) and is_likely.mean() > 3 / GROUPS
     assert weights[is_likely].sum() == pytest.approx(expected, rel=0.15)
+
+
+def test_no_prior_puts_a_candidate_that_nothing_reaches_before_one_that_is_reached(local):
+    evidence = local.scorer.evidence(LIKES)
+    queries, weights = evidence.queries(NODES[:-1]), np.float32(evidence.spec.retrieves)
+    weights[evidence.spec.spans["degrees"]] *= -9
+    best, pairs = retriever_for(evidence, weights, False).shortlist(queries, 256, queries.known)
+    reaching = evidence.spec.retrieves & [not name.startswith(("degrees", "encoder")) for name in evidence.spec.names]
+    assert best.min() >= 0 and evidence.features(pairs).numpy()[:, reaching].any(axis=1).all()

@@ -24,7 +24,7 @@ def draw_lists(count, seed):
     features = torch.randn(count, 1 + HARD + EASY, 4, generator=torch.Generator().manual_seed(seed))
     features[:, 0] += torch.tensor([2, 0, 0, 0.5])
     features[..., 1] = features[..., 0]
-    return ListwiseBatch(features, torch.ones(features.shape[:2]), torch.ones(count))
+    return ListwiseBatch(features, torch.ones(features.shape[:2]), torch.ones(count), torch.zeros(count, 1, dtype=bool))
 
 
 def discriminant(spec, training, validation):

@@ -41,6 +41,7 @@ class AttributeBlock(Block):
     """The cosines cos((Âᵃ X)ₛ, (Âᵇ X)ₜ) for a and b in 0, 2 and 6, where Â is the normalised adjacency with loops."""
 
     name = "attributes"
+    reaches = True
 
     @classmethod
     def bytes_per_node(cls, code_width: int) -> int:

@@ -182,6 +182,8 @@ class Block(ABC):
     # Whether it learned from the links that training masks. Its columns are then weighed on validation links.
     has_seen_training_links: ClassVar[bool] = False
     has_embeddings: ClassVar[bool] = False  # the model then keeps it for `embed`, even if no reranker reads it
+    # Whether it reaches candidates under local retrieval. Its columns that retrieve are then 0 for all the others.
+    reaches: ClassVar[bool] = False
 
     @classmethod
     def fit(cls, inputs: FitInputs) -> "Block":

@@ -43,6 +43,7 @@ class SpectralBlock(Block):
     """
 
     name = "spectral"
+    reaches = True
 
     @classmethod
     def may_apply(cls, inputs: FitInputs) -> bool:

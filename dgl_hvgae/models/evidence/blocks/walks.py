@@ -58,6 +58,7 @@ class WalkBlock(Block):
     """Each path has the four measures of `kernels.walks`, as √(value / the source's best) and as log(1 + value / ε)."""
 
     name = "walks"
+    reaches = True
 
     def spec(self, inputs: SpecInputs) -> Spec | None:
         data, along = inputs.fit.task.data, inputs.steps[0]
