@@ -222,6 +222,8 @@ def model_in(files: Files, **parts: Any) -> TrainedModel:
 
         assert run.calibration is not None
         forecast = ForecastModel.from_state(run.state)
-        return TrainedForecast(forecast, run.data, run.config, run.history, run.facts, run.calibration, run.index)
+        return TrainedForecast(
+            forecast, run.data, run.config, run.history, run.facts, run.calibration, run.scorer_index
+        )
     model = entry.load_model().from_state(run.state, **{**entry.load_parts(), **parts})
-    return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration, run.index)
+    return TrainedModel(model, run.data, run.config, run.history, run.facts, run.calibration, run.scorer_index)

@@ -56,7 +56,7 @@ def kernel_row(blend: Floats, lengths: Floats, neighbours: Sequence[Neighbours],
     cosine = sum(map(Neighbours.shared, neighbours, squares)) / (lengths * np.float32(length))
     border = cosine * (cosine + np.float32(KERNEL_SLOPE))
     solved, corner = _times(border, blend), 1 + KERNEL_SLOPE
-    return solved[None] / np.float32(-corner * KERNEL_RIDGE - max(corner + solved @ border, 0))
+    return solved[None] / np.float32(-corner * KERNEL_RIDGE - max(corner + float(solved @ border), 0.0))
 
 
 def description_lengths(described: sp.csr_matrix) -> Floats:

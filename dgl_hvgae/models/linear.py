@@ -26,7 +26,7 @@ class LinearModel(NamedTuple):
 
     def arrays(self) -> Arrays:
         """The factors as contiguous arrays, from which `of` makes them again without a copy."""
-        arrays = {}
+        arrays: Arrays = {}
         for end, factor in enumerate(self.factors):
             if isinstance(factor, np.ndarray):
                 arrays |= {f"{end}.dense": factor} if factor.flags.c_contiguous else {f"{end}.turned": factor.T}

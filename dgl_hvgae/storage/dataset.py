@@ -55,7 +55,7 @@ def dataset_arrays(data: Dataset) -> dict[str, Floats]:
 
 
 def decode_dataset(files: Files) -> Dataset:
-    described, arrays = json.loads(files[DESCRIPTION]), decode_arrays(files[ARRAYS])
+    described, arrays = json.loads(bytes(files[DESCRIPTION])), decode_arrays(files[ARRAYS])
     groups: dict[str, dict[str, Any]] = defaultdict(dict)
     for key, array in arrays.items():
         prefix, _, column = key.rpartition(".")
@@ -73,7 +73,7 @@ def decode_dataset(files: Files) -> Dataset:
             negatives=Links(directed=entry["directed"], **negatives) if negatives else None,
             events=Events(**events) if events else None,
         )
-    nodes = _decode_nodes(described["node_types"], files[NODES], arrays)
+    nodes = _decode_nodes(described["node_types"], bytes(files[NODES]), arrays)
     data = Dataset(nodes, links, described["name"], tuple(described["notes"]), _relations(described["default_targets"]))
     data = replace(data, reading=described.get("reading"))
     if (stored := described["split"]) is None:

@@ -21,7 +21,7 @@ class Run(NamedTuple):
     history: list[dict[str, float | str]]
     facts: dict[str, float | str]
     calibration: dict[str, Any] | None  # for a forecast, the backtest of its last window
-    index: Index | None = None  # of the model's scorer on `data`
+    scorer_index: Index | None = None  # on `data`
 
 
 def encode_run(run: Run) -> Files:
@@ -31,13 +31,13 @@ def encode_run(run: Run) -> Files:
         RECORD: encode_json(record),
         SETTINGS: encode_json(run.state.settings),
         WEIGHTS: encode_arrays(run.state.arrays),
-        **({INDEX: encode_index(run.index)} if run.index else {}),
+        **({INDEX: encode_index(run.scorer_index)} if run.scorer_index else {}),
     }
 
 
 def decode_run(files: Files) -> Run:
-    record = json.loads(files[RECORD])
-    state = State(json.loads(files[SETTINGS]), decode_arrays(files[WEIGHTS]))
+    record = json.loads(bytes(files[RECORD]))
+    state = State(json.loads(bytes(files[SETTINGS])), decode_arrays(files[WEIGHTS]))
     config = TrainConfig(**record["config"])
     data, calibration = decode_dataset(files), record["calibration"]
     # Format 1 calibrated a split by time as if it were random. Such a run is calibrated again when it is asked.

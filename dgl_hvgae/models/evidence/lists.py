@@ -124,11 +124,11 @@ def draw_lists(
             easy = _screened(evidence, queries, links[0], *easy, rng)
         targets, weights = (np.hstack(column) for column in zip(links, hard, easy, strict=True))
         targets[~can_answer[targets]] = -1
-        counts = weights * (targets >= 0), stands_for[block]
+        counts, sources = (torch.from_numpy(each).float() for each in (weights * (targets >= 0), stands_for[block]))
         values = _slot_features(evidence, queries, targets)
         pool = retriever.ranking(queries, BANDS[NEAR], queries.known) if evidence.spec.is_local else best[:, :0]
         in_pool = torch.from_numpy((links[0][:, :, None] == pool[:, None]).any(axis=2) & (links[0] >= 0))
-        parts.append(ListwiseBatch(values, *(torch.from_numpy(count).float() for count in counts), in_pool))
+        parts.append(ListwiseBatch(values, counts, sources, in_pool))
     return ListwiseBatch.joined(parts)
 
 

@@ -11,6 +11,7 @@ from dgl_hvgae.graph.arrays import Floats, Ints
 from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.visitor import Visitor
 from dgl_hvgae.models.autoencoder.fold_in import new_source_output
+from dgl_hvgae.models.autoencoder.ranking.encoder import SkipEncoder
 from dgl_hvgae.models.autoencoder.ranking.graph import Degrees
 from dgl_hvgae.models.autoencoder.ranking.network import RankingNetwork
 from dgl_hvgae.nn.features import as_features
@@ -22,7 +23,8 @@ class VisitorEncoder:
     """For a network of graph convolutions. Each layer's inputs are worked out for the first visitor, and kept."""
 
     def __init__(self, network: RankingNetwork, data: Dataset, trained_rows: Mapping[str, Ints] | None) -> None:
-        self.network, self.data, self.trained_rows = network, data, trained_rows
+        assert isinstance(network.encoder, SkipEncoder)
+        self.network, self.encoder, self.data, self.trained_rows = network, network.encoder, data, trained_rows
 
     @torch.no_grad()
     def encode(self, visitor: Visitor) -> tuple[Floats, Degrees]:
@@ -35,10 +37,10 @@ class VisitorEncoder:
             outputs[0] = inputs.project(source_type, as_features(scaled), 0.0)
         layer_inputs, counts = self._graph
         degrees, rows = counts[target_type].total[liked], torch.from_numpy(liked.astype(np.int64))
-        for layer, feat in zip(network.encoder.layers, layer_inputs, strict=True):
+        for layer, feat in zip(self.encoder.layers, layer_inputs, strict=True):
             sent = feat[target_type][rows]
             outputs.append(new_source_output(layer, network.reader.schema, relation, outputs[-1], sent, degrees))
-        encoded = sum(skip * values for skip, values in zip(network.encoder.skips, outputs, strict=True))
+        encoded = torch.stack([skip * values for skip, values in zip(self.encoder.skips, outputs, strict=True)]).sum(0)
         count, as_answer = (
             np.full(1, len(liked), np.float32),
             np.zeros((2 * len(network.reader.targets), 1), np.float32),
@@ -53,6 +55,6 @@ class VisitorEncoder:
         network = self.network
         graph, ids, degrees = network.read(self.data, self.trained_rows)
         feats = [network.inputs(ids, network.inputs.attributes(self.data))]
-        for layer in network.encoder.layers[:-1]:
+        for layer in list(self.encoder.layers)[:-1]:
             feats.append(layer(graph, feats[-1], edge_weight=edge_weights(graph)))
         return feats, degrees

@@ -127,16 +127,16 @@ class WalkEvidence(Evidence):
         pairs = PairBatch.of_lists(queries, best)
         if len(pairs.row) < best.size:
             walked = walked._replace(values=walked.values[best.ravel() >= 0], pulled=walked.pulled[best.ravel() >= 0])
-        queries.shared(self, dict)["shortlist"] = pairs.candidate, walked
+        queries.shared(self, list[tuple[Ints, Walked]]).append((pairs.candidate, walked))
         return best, pairs
 
     def ranking(self, queries: QueryBatch, weights: Floats, base: Base, exclude: sp.csr_matrix, size: int) -> Ints:
         return shortlist(*self.starting(queries), queries.known, weights, base, exclude, size)[0]
 
     def walk(self, pairs: PairBatch) -> Walked:
-        candidates, walked = pairs.queries.shared(self, dict).get("shortlist", (None, None))
-        if candidates is pairs.candidate:
-            return walked
+        for candidates, walked in pairs.queries.shared(self, list[tuple[Ints, Walked]]):
+            if candidates is pairs.candidate:
+                return walked
         return walk_to(*self.starting(pairs.queries), pairs.queries.known, pairs.starts, pairs.candidate)
 
     def features(self, pairs: PairBatch) -> torch.Tensor:
