@@ -74,3 +74,12 @@ def test_a_split_by_time_of_format_1_gets_its_cut_offs():
 def test_a_part_of_a_stored_name_leads_to_its_id():
     with pytest.raises(hv.HvgaeError, match="'017' is 'Film 17'"):
         hv.load_model(STORED / "runs" / "h-gvae").predict(targets="film 17")
+
+
+def test_a_run_with_local_retrieval_answers_as_it_did():
+    run = STORED.with_name("format4") / "local-retrieval"
+    expected, model = read_result((run / "forward.csv").read_text()), hv.load_model(run)
+    found = model.predict(top_k=1)
+    assert "spectral" in model.facts["evidence"]
+    np.testing.assert_allclose(found.score, expected.score, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(found.probability, expected.probability, rtol=1e-2, atol=1e-3)

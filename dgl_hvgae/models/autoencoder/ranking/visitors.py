@@ -15,7 +15,7 @@ from dgl_hvgae.models.autoencoder.ranking.encoder import SkipEncoder
 from dgl_hvgae.models.autoencoder.ranking.graph import Degrees
 from dgl_hvgae.models.autoencoder.ranking.network import RankingNetwork
 from dgl_hvgae.nn.features import as_features
-from dgl_hvgae.nn.hgcn import NodeTensors
+from dgl_hvgae.nn.hgcn import HGCNConv, NodeTensors
 from dgl_hvgae.nn.message_index import edge_weights
 
 
@@ -38,6 +38,7 @@ class VisitorEncoder:
         layer_inputs, counts = self._graph
         degrees, rows = counts[target_type].total[liked], torch.from_numpy(liked.astype(np.int64))
         for layer, feat in zip(self.encoder.layers, layer_inputs, strict=True):
+            assert isinstance(layer, HGCNConv)
             sent = feat[target_type][rows]
             outputs.append(new_source_output(layer, network.reader.schema, relation, outputs[-1], sent, degrees))
         encoded = torch.stack([skip * values for skip, values in zip(self.encoder.skips, outputs, strict=True)]).sum(0)
