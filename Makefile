@@ -11,8 +11,9 @@ CANDIDATES = python3.11 $(FETCHED)/bin/python python3.12 python3 python \
 SUITABLE := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 12))
 WANTED := $(shell cat .python-version)
 FETCHED := .python
+MARKS ?= not slow
 
-.PHONY: demo test test-lowest lint install clean
+.PHONY: demo test test-all test-lowest lint install clean
 
 demo: $(VENV)/.installed
 	$(BIN)/hvgae train example -o demo/run --target uses --force
@@ -22,7 +23,10 @@ demo: $(VENV)/.installed
 
 # Two workers share the cores, with a thread each. Where tests/conftest.py adds one, it must sleep when idle and not spin.
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -ra -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -ra -n 2 --dist worksteal -m '$(MARKS)'
+
+test-all:
+	$(MAKE) test MARKS=
 
 # Python 3.11, with every dependency at the floor that pyproject.toml declares.
 test-lowest: build/lowest.txt

@@ -33,6 +33,7 @@ def test_examples_run(hvgae, page):
     assert run_page(hvgae, page)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the public data sets are not here")
 def test_the_worked_examples_run_on_the_real_files(hvgae):
     for name, folder in (("movielens", "movielens"), ("northwind", "northwind"), ("retail", "online-retail")):

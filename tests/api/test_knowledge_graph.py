@@ -54,7 +54,7 @@ class AskingEndScorer(Scorer):
 
 
 class AskingEndModel(SimpleModel):
-    def scorer(self, data):
+    def indexed_scorer(self, data, index):
         return AskingEndScorer(*self.relations)
 
 

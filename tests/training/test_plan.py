@@ -76,7 +76,7 @@ def test_the_loss_is_chosen_from_the_graphs_size(nodes, loss):
     assert hv.fit(power_law_graph(nodes, 3 * nodes), "gae", epochs=1).facts["loss"] == loss
 
 
-@pytest.mark.parametrize("model", ["hetsann", DEFAULT_MODEL])
+@pytest.mark.parametrize("model", [pytest.param("hetsann", marks=pytest.mark.slow), DEFAULT_MODEL])
 def test_100_000_nodes_are_split_trained_and_evaluated_in_4_gb(model):
     auc, peak_mb = isolated(one_epoch, model)
     assert auc > 0.5 and peak_mb < 4000
