@@ -119,3 +119,13 @@ def test_a_retrain_falls_due_as_changes_add_up(planted_model):
     assert not planted_model.retrain_due and not due[0] and due[-1] and "a retrain is due." in model.retrain_advice
     with pytest.raises(InputError, match="nothing to update"):
         model.update()
+
+
+def test_rows_may_leave_out_the_types_of_a_described_edge_table(tmp_path):
+    rows = [f"user,u{user},buys,item,i{(user + step) % 12}" for user in range(20) for step in range(4)]
+    (tmp_path / "edges.csv").write_text("\n".join(["source_type,source,relation,target_type,target", *rows]))
+    (tmp_path / "graph.yaml").write_text("edges:\n  - table: edges.csv\n")
+    (tmp_path / "today.txt").write_text("source,target,relation\nnew,i3,buys\n")
+    data = hv.fit(tmp_path, "popularity").update(tmp_path / "today.txt").data
+    [user], [item] = data.nodes["user"].rows("new"), data.nodes["item"].rows("i3")
+    assert data.adjacency(data.relation("buys"))[user].indices.tolist() == [item]

@@ -16,7 +16,7 @@ from dgl_hvgae.graph.dataset import Dataset
 from dgl_hvgae.graph.links import Part
 from dgl_hvgae.readers import limits
 from dgl_hvgae.readers.description import Description, TableEntry, parse_description
-from dgl_hvgae.readers.edge_table import COLUMNS, HEADER_WORDS, TRIPLES, edge_columns
+from dgl_hvgae.readers.edge_table import COLUMNS, HEADER_WORDS, TRIPLES, UNTYPED_NODE, edge_columns
 from dgl_hvgae.readers.formats.parts import joined_parts
 from dgl_hvgae.readers.formats.text import read_head
 from dgl_hvgae.readers.settings import Setting
@@ -233,6 +233,9 @@ class Matcher:
             raise self._unknown(table)
         if len({frozenset(role.readers) for role in best if role.entry}) > 1:
             raise _ambiguous(table.label, best)
+        if UNTYPED_NODE not in self._data.nodes and not table.find("source_type"):
+            # A described edge table names its types, so one without them is read as any other, and gets the run's.
+            best = [role for role in best if not (role.entry and role.is_edge_table)] or best
         return min(best, key=lambda role: (role.entry is None, role.is_held_out))
 
     def _unknown(self, table: Table) -> InputError:
